@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -45,6 +47,15 @@ def test_a_network_predicts_as_its_estimator_does(estimator, outputs):
     np.testing.assert_allclose(network.predict(INPUTS), estimator.predict(table).reshape(100, -1), 1e-7, 1e-9)
 
 
+@pytest.mark.parametrize(("classes", "outputs"), [(2, 1), (3, 3)])
+def test_a_classifier_gives_the_network_of_its_logits(classes, outputs):
+    estimator = make_pipeline(StandardScaler(), MLPClassifier((6,), max_iter=3, random_state=0))
+    logits = Network.from_estimator(fit(estimator, INPUTS, np.arange(100) % classes)).predict(INPUTS)
+    assert logits.shape == (100, outputs)
+    logits = np.pad(logits, ((0, 0), (classes - outputs, 0)))
+    np.testing.assert_allclose(softmax(logits, axis=1), estimator.predict_proba(INPUTS))
+
+
 def test_importing_needs_no_compiler_and_leaves_no_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", "")
@@ -68,7 +79,7 @@ def test_rescaling_changes_the_units_on_both_sides():
 @pytest.mark.parametrize(
     ("estimator", "outputs", "message"),
     [
-        (MLPClassifier(max_iter=1), OUTPUTS[:, 0] > 3, "can't compile a MLPClassifier"),
+        (Ridge(), OUTPUTS, "can't compile a Ridge"),
         (make_pipeline(PolynomialFeatures(), quick()), OUTPUTS, "can't fold a PolynomialFeatures"),
         (make_pipeline(MinMaxScaler(clip=True), quick()), OUTPUTS, "clip=True"),
         (TransformedTargetRegressor(quick(), func=np.log, inverse_func=np.exp), OUTPUTS[:, 0], "FunctionTransformer"),

@@ -1,4 +1,4 @@
-"""A multi-layer perceptron in floating point, taken from scikit-learn through emlearn."""
+"""A multi-layer perceptron in floating point, taken from scikit-learn."""
 
 import warnings
 from collections.abc import Callable
@@ -29,9 +29,12 @@ class Network(Stored):
 
     @staticmethod
     def from_estimator(estimator: Any) -> "Network":
-        """Take a fitted MLPRegressor, with any scalers around it folded into its first and last layers."""
+        """Take a fitted MLP, with any scalers around it folded into its first and last layers.
+
+        An MLPClassifier gives the network of its logits: one for each class, or only the second's if there are two.
+        """
         from sklearn.compose import TransformedTargetRegressor
-        from sklearn.neural_network import MLPRegressor
+        from sklearn.neural_network import MLPClassifier, MLPRegressor
         from sklearn.pipeline import Pipeline
 
         estimator = getattr(estimator, "best_estimator_", estimator)
@@ -45,9 +48,11 @@ class Network(Stored):
             for step in reversed(_steps(estimator.transformer_)):
                 network = network.before(*_affine(step, "inverse_transform", network.shape[-1]))
             return network
-        if isinstance(estimator, MLPRegressor):
+        if isinstance(estimator, MLPRegressor | MLPClassifier):
             return _import(_fitted(estimator))
-        raise CodegenError(f"can't compile a {type(estimator).__name__}: give an MLPRegressor, or a Pipeline to one")
+        raise CodegenError(
+            f"can't compile a {type(estimator).__name__}: give an MLPRegressor, an MLPClassifier, or a Pipeline to one"
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -110,22 +115,12 @@ def _fitted(estimator: Any) -> Any:
 
 
 def _import(mlp: Any) -> Network:
-    from unittest import mock
-
-    with np.errstate():  # importing emlearn makes every NumPy warning an error; this puts that back
-        from emlearn import net
-
-    if mlp.out_activation_ != "identity":
-        raise CodegenError(f"can't compile an MLP with {mlp.out_activation_} outputs: train with loss='squared_error'")
-    if len(mlp.coefs_) == 1:  # a linear model, which emlearn refuses
-        activations, weights, biases = ["identity"], mlp.coefs_, mlp.intercepts_
-    else:
-        # emlearn's Wrapper would run the host's C compiler, in the working folder. Only its contents are needed.
-        with mock.patch.object(net, "Wrapper", lambda *layers, **_: layers):
-            activations, weights, biases = net.convert_sklearn_mlp(mlp, "loadable", return_type="regressor")
+    if mlp.out_activation_ == "exp":
+        raise CodegenError("can't compile an MLP with exp outputs: train with loss='squared_error'")
+    weights, biases = mlp.coefs_, mlp.intercepts_
     if not all(np.isfinite(array).all() for array in (*weights, *biases)):
         raise CodegenError("the MLP's weights aren't finite: scale its inputs and train it again")
-    return Network(tuple(w.astype(float) for w in weights), tuple(b.astype(float) for b in biases), activations[0])
+    return Network(tuple(w.astype(float) for w in weights), tuple(b.astype(float) for b in biases), mlp.activation)
 
 
 def _affine(scaler: Any, method: str, width: int | None = None) -> tuple[Array, Array]:
