@@ -18,7 +18,7 @@ from peers import bermuda, espresense, fingerprints
 from score import score
 
 import rayfix
-from rayfix.mqtt.reports import HeldReports, Report
+from rayfix.inputs.espresense_reports import HeldReports, Report
 from rayfix.site.schema import Site, Zone
 from rayfix.site.survey import find_trials, read_survey
 

@@ -19,7 +19,7 @@ import rayfix  # noqa: E402
 from emulated.lockstep import LockstepWire  # noqa: E402
 from emulated.pico import Pico  # noqa: E402
 from rayfix.deploy.flashing import FlashOptions, flash_model  # noqa: E402
-from rayfix.live.live_source import LiveSource  # noqa: E402
+from rayfix.gateway.real_time import LiveSource  # noqa: E402
 from rayfix.model.training import load_samples  # noqa: E402
 from rayfix.records import Fix, Heartbeat, Reading  # noqa: E402
 from support.gateways import only  # noqa: E402

@@ -19,18 +19,19 @@ from gateway import PACKETS_PER_S, keeps_up, survey_rows  # also puts the test s
 import rayfix
 from emulated.lockstep import LockstepWire
 from emulated.pico import Pico
+from rayfix.deploy import radio_settings
 from rayfix.deploy.flashing import FlashOptions, flash_model
+from rayfix.deploy.roles import RadioOptions
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
-from rayfix.live.live_source import LiveSource
-from rayfix.network import keys, settings
-from rayfix.network.roles import RadioOptions
-from rayfix.network.sites import secrets_of
+from rayfix.gateway.real_time import LiveSource
 from rayfix.records import Fix, Heartbeat, Reading, Run
+from rayfix.site import keys
 from rayfix.site.editing import save_site, site_data
+from rayfix.site.lookup import secrets_of
 from rayfix_codegen.boards import BOARDS
 from rayfix_codegen.mpy.cross import cross_compile
-from rayfix_firmware.radio import members
+from rayfix_firmware.wireless import members
 from support.gateways import only
 from support.radios import DRIVERS, Network, address
 
@@ -78,7 +79,7 @@ def install(pico, model, site, recording):
         repl.write_file("socket.mpy", cross_compile("socket.py", source, None))
         repl.write_file("boot.py", f"driver = bytearray({driver_bytes})".encode())
         repl.write_file("readers.bin", recording)
-    with mock.patch.multiple(settings, VIRTUAL_BOARD="pico", WIRELESS_BOARDS=("pico",)):
+    with mock.patch.multiple(radio_settings, VIRTUAL_BOARD="pico", WIRELESS_BOARDS=("pico",)):
         flash_model(model, pico.port, FlashOptions(radio=RadioOptions(site=site.folder)))
 
 

@@ -13,11 +13,11 @@ from emulated.atmega import Atmega
 from rayfix import RayfixError, load_site, train
 from rayfix.deploy.avr import build_gateway, flash_avr, slots_for
 from rayfix.device.ports import open_port
-from rayfix.live.heartbeat import ask_heartbeat
-from rayfix.live.hosted import HostedWire, hosted_config
-from rayfix.live.live_source import LiveSource
-from rayfix.live.replay_source import ReplaySource
-from rayfix.live.wires import SerialWire
+from rayfix.gateway.heartbeat import ask_heartbeat
+from rayfix.gateway.hosted import HostedWire, hosted_config
+from rayfix.gateway.real_time import LiveSource
+from rayfix.gateway.replay import ReplaySource
+from rayfix.gateway.wires import SerialWire
 from rayfix.records import Event, Fix, Heartbeat, Reading
 from rayfix_firmware import protocol
 from support.cores.emulators import raw_avr_image

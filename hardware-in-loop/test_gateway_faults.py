@@ -10,8 +10,8 @@ import rayfix
 from emulated.lockstep import LockstepWire
 from rayfix.deploy.flashing import flash_model
 from rayfix.errors import RayfixError
-from rayfix.live.live_source import LiveSource
-from rayfix.live.replay_source import ReplaySource
+from rayfix.gateway.real_time import LiveSource
+from rayfix.gateway.replay import ReplaySource
 from rayfix.records import Event, Fix, Heartbeat, Reading, Run
 from support.gateways import follow, only, readings_now
 from support.sites import small_site

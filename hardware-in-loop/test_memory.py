@@ -8,10 +8,10 @@ import pytest
 
 from rayfix import RayfixError, train
 from rayfix.deploy.flashing import FlashOptions, flash_model
+from rayfix.deploy.roles import RadioOptions
+from rayfix.gateway.replay import ReplaySource
+from rayfix.gateway.wires import SerialWire
 from rayfix.gateway_memory import micropython_bytes
-from rayfix.live.replay_source import ReplaySource
-from rayfix.live.wires import SerialWire
-from rayfix.network.roles import RadioOptions
 from rayfix.records import Fix, Heartbeat
 from support.gateways import only
 from support.memory import WIRED_ANCHOR, changed, filling, long_name

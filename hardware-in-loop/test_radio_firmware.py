@@ -6,15 +6,15 @@ import pytest
 
 from rayfix import load_site, train
 from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
+from rayfix.deploy.roles import RadioOptions
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
+from rayfix.doctor.checkup import check_board
+from rayfix.doctor.health import Level
+from rayfix.enrolment.conversation import converse
+from rayfix.enrolment.enrolling import site_listing, update_gateway
+from rayfix.enrolment.roster import listing_version
 from rayfix.errors import RayfixError
-from rayfix.network.checkup import check_board
-from rayfix.network.conversation import converse
-from rayfix.network.enrolment import site_listing, update_gateway
-from rayfix.network.health import Level
-from rayfix.network.roles import RadioOptions
-from rayfix.network.roster import listing_version
 from rayfix.radio.simulator import Simulator
 from rayfix.records import Fix
 from rayfix.site.editing import save_site, site_data

@@ -10,11 +10,11 @@ import pytest
 
 from rayfix import train
 from rayfix.deploy.flashing import flash_model
-from rayfix.device.installing import Installer
+from rayfix.deploy.installing import Installer
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
 from rayfix.errors import RayfixError
-from rayfix.live.heartbeat import await_heartbeat
+from rayfix.gateway.heartbeat import await_heartbeat
 from rayfix_firmware.launcher import WATCHDOG_MS
 from support.boards import install, read_line, running_version, toy_version
 from support.sites import small_site

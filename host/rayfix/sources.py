@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from rayfix.device.ports import NoBoardError, find_port
 from rayfix.errors import RayfixError
-from rayfix.live.live_source import LiveSource
+from rayfix.gateway.real_time import LiveSource
+from rayfix.gateway.source import Source
+from rayfix.gateway.wires import SerialWire, Wire
 from rayfix.live.session import Session
-from rayfix.live.source import Source
-from rayfix.live.wires import SerialWire, Wire
 from rayfix.log.writer import MOST_READINGS, LogWriter
 from rayfix.records import Subscriber
 
@@ -65,7 +65,7 @@ def open_session(
         for subscriber in subscribers:
             session.subscribe(subscriber)
         if source.mqtt:
-            from rayfix.mqtt.bridge import connect
+            from rayfix.inputs.bridge import connect
 
             session.resources.enter_context(connect(session, source.mqtt, site))
         undo.pop_all()
@@ -93,7 +93,7 @@ def _wires(source: SourceOptions, site: "Site | None") -> "tuple[list[Wire], Sit
             if not source.mqtt or source.replay:
                 raise
     from rayfix import load_model
-    from rayfix.live.hosted import HostedWire, hosted_config
+    from rayfix.gateway.hosted import HostedWire, hosted_config
 
     model = load_model(source.on_host) if source.on_host else None
     site = site or (model.site if model else None)
@@ -104,7 +104,7 @@ def _wires(source: SourceOptions, site: "Site | None") -> "tuple[list[Wire], Sit
 
 def _source(wire: Wire, source: SourceOptions, site: "Site | None") -> Source:
     if source.replay:
-        from rayfix.live.replay_source import ReplaySource  # pandas is slow to import
+        from rayfix.gateway.replay import ReplaySource  # pandas is slow to import
 
         return ReplaySource(wire, source.replay)
     return LiveSource(wire, listed_tags=site.tag_ids if site else (), visiting=source.visiting)

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from rayfix.alerts.joining import raise_alerts
 from rayfix.live.session import Session
 from rayfix.log.writer import LogWriter
-from rayfix.network.secrets import Secrets
 from rayfix.records import Battery, Contact, Event, Fix, Health, Reading
+from rayfix.service.joining import raise_alerts
 from rayfix.site.editing import save_site
+from rayfix.site.secrets import Secrets
 from support.wards import TAGS, Ward, fix, site_with
 from support.webhooks import receiver
 

@@ -3,13 +3,13 @@ from itertools import repeat
 
 import pytest
 
-from rayfix.alerts.outbox import Outbox
-from rayfix.alerts.webhook import MOST_REFUSALS, Webhook, webhook_url
 from rayfix.errors import RayfixError
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
-from rayfix.network.secrets import Secrets
+from rayfix.outputs.unsent import Outbox
+from rayfix.outputs.webhook import MOST_REFUSALS, Webhook, webhook_url
 from rayfix.records import Alert, Reading
+from rayfix.site.secrets import Secrets
 from support.tools import eventually
 from support.webhooks import receiver
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from rayfix import RayfixError, load_model, train
+from rayfix.deploy.building import Format
 from rayfix.deploy.compiling import write_module
 from rayfix.deploy.jobs import gateway_job
-from rayfix.device.building import Format
+from rayfix.deploy.roles import RadioOptions, plan_model
 from rayfix.methods.options import Options
 from rayfix.methods.radiomap.budget import memory_used
-from rayfix.network.roles import RadioOptions, plan_model
 from rayfix_codegen.boards import BOARDS, KB
 from support.memory import WIRED_ANCHOR, changed, filling
 from support.sites import room_only_site, two_floor_site

@@ -11,14 +11,14 @@ import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
 from rayfix import RayfixError, load_model, train
+from rayfix.deploy.bundle import Bundle
 from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
-from rayfix.device.bundle import Bundle
+from rayfix.deploy.roles import RadioOptions
 from rayfix.device.emulator import virtual_board
 from rayfix.device.identity import identify
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
-from rayfix.live.heartbeat import await_heartbeat
-from rayfix.network.roles import RadioOptions
+from rayfix.gateway.heartbeat import await_heartbeat
 from rayfix.records import Run
 from rayfix_codegen.boards import BOARDS
 from support.boards import install, read_line, running_version, toy_version

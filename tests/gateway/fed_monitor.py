@@ -3,7 +3,7 @@
 import time
 
 from rayfix import cli, sources
-from rayfix.live import spool
+from rayfix.outputs import spool
 from rayfix.records import Reading
 
 TAGS = [f"tag-{number:03}-{'x' * 100}" for number in range(200)]  # long lines soon fill a pipe

@@ -8,7 +8,7 @@ import pytest
 
 import rayfix
 from rayfix.fixes import write_fixes
-from rayfix.live.live_source import LiveSource
+from rayfix.gateway.real_time import LiveSource
 from rayfix.live.merging import Merger
 from rayfix.log.exporting import export_fixes, export_readings
 from rayfix.log.writer import LogWriter

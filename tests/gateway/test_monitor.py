@@ -20,7 +20,7 @@ from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
 from rayfix.live.losses import LossWarnings
 from rayfix.live.session import Session
-from rayfix.live.table import LiveTable
+from rayfix.outputs.terminal import LiveTable
 from rayfix.records import Event, Fix, Health, Heartbeat, Reading, Run
 from rayfix.sources import LogOptions, SourceOptions, open_session
 from support.tools import need, rayfix

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayfix.errors import RayfixError
-from rayfix.live.decoding import Decoder
-from rayfix.live.description import Description
-from rayfix.live.lines import LineReader
-from rayfix.live.link import Link, RestartedError
-from rayfix.live.live_source import LiveSource
+from rayfix.gateway.decoding import Decoder
+from rayfix.gateway.description import Description
+from rayfix.gateway.lines import LineReader
+from rayfix.gateway.link import Link, RestartedError
+from rayfix.gateway.real_time import LiveSource
 from rayfix.records import Fix, Reading
 from rayfix_firmware import protocol
 from rayfix_firmware.gateway.backlog import Backlog

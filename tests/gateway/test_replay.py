@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayfix.errors import RayfixError
-from rayfix.live.replay_source import ReplaySource
+from rayfix.gateway.replay import ReplaySource
 from rayfix.records import Event, Fix, Heartbeat
 from support.gateways import Cable, Clock, follow, only
 

@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
-from rayfix.live import spool
-from rayfix.live.spool import Spool
+from rayfix.outputs import spool
+from rayfix.outputs.spool import Spool
 from support.tools import eventually
 
 LINES = [b"%0999d\n" % number for number in range(300)]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from rayfix.device.bundle import FIRMWARE_ROOT
-from rayfix.live.bundle import KERNELS, gateway_bundle
+from rayfix.deploy.bundle import FIRMWARE_ROOT, gateway_bundle
+from rayfix.gateway.config import KERNELS
 from rayfix_codegen.emit.viper import emit_viper
 from support.tools import need
 

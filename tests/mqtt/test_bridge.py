@@ -12,9 +12,9 @@ import pytest
 
 from rayfix import load_model, load_site, train
 from rayfix.device.emulator import virtual_board
-from rayfix.network.secrets import Secrets
 from rayfix.radio.simulator import Simulator
 from rayfix.site.editing import save_site, site_data
+from rayfix.site.secrets import Secrets
 from support.broker import Listener, Mosquitto
 from support.sites import small_site
 from support.tools import eventually, need, rayfix

@@ -6,7 +6,7 @@ import pytest
 
 from rayfix.mqtt.address import Address
 from rayfix.mqtt.broker import Broker
-from rayfix.mqtt.home_assistant import HomeAssistant
+from rayfix.outputs.home_assistant import HomeAssistant
 from rayfix.records import Event, Fix
 from support.broker import Listener, Mosquitto
 from support.tools import eventually

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rayfix import RayfixError, train
+from rayfix.inputs.espresense import NodeFeed
+from rayfix.inputs.espresense_payloads import Nodes, aliases_of
+from rayfix.inputs.espresense_reports import HeldReports, Report
+from rayfix.inputs.other_hosts import Collector
 from rayfix.mqtt import messages
-from rayfix.mqtt.collector import Collector
-from rayfix.mqtt.espresense import Nodes, aliases_of
-from rayfix.mqtt.node_feed import NodeFeed
-from rayfix.mqtt.reports import HeldReports, Report
 from rayfix.records import Battery, Event, Fix, Health, RadioNews, Reading, Run
 from rayfix.site.schema import Site
 from support.radios import IRK, UUID, make_site

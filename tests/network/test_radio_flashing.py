@@ -3,19 +3,19 @@
 import pytest
 
 from rayfix import train
+from rayfix.deploy import radio_settings
 from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
+from rayfix.deploy.roles import RadioOptions
+from rayfix.doctor.checkup import check_board
+from rayfix.doctor.health import Level
+from rayfix.enrolment.conversation import converse
+from rayfix.enrolment.enrolling import send_tags, update_gateway
 from rayfix.errors import RayfixError
-from rayfix.network import settings
-from rayfix.network.checkup import check_board
-from rayfix.network.conversation import converse
-from rayfix.network.enrolment import send_tags, update_gateway
-from rayfix.network.health import Level
-from rayfix.network.roles import RadioOptions
-from rayfix.network.secrets import Secrets
 from rayfix.radio.simulator import Simulator
 from rayfix.records import Fix, Reading
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.loading import load_site
+from rayfix.site.secrets import Secrets
 from support.radio_boards import following
 from support.radios import FLAGS, IRK, address, make_site
 from support.sites import small_site
@@ -32,7 +32,7 @@ def site(tmp_path):
 @pytest.fixture
 def with_wifi(monkeypatch):
     """Treat the virtual board as one that must join a network. The site keeps it on loopback."""
-    monkeypatch.setattr(settings, "VIRTUAL_BOARD", "none")
+    monkeypatch.setattr(radio_settings, "VIRTUAL_BOARD", "none")
 
 
 def flash(site, role, port, ask=None, **options):

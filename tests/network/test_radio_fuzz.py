@@ -4,10 +4,10 @@ import json
 import os
 import random
 
-from rayfix.live.news import describe_board, warning
-from rayfix.network.health import decode_status
-from rayfix.network.sightings import decode_sightings
-from rayfix_firmware.radio import packets
+from rayfix.doctor.health import decode_status
+from rayfix.enrolment.sightings import decode_sightings
+from rayfix.gateway.news import describe_board, warning
+from rayfix_firmware.wireless import packets
 from support import radios
 from support.radios import IRK, Network, address, eddystone_tlm, eddystone_uid, ibeacon, make_site, xbee_frame
 
@@ -17,10 +17,10 @@ FRAMES = [xbee_frame(b"\x80" + bytes(range(12))), xbee_frame(b"\x81\x7e\x11\x30\
 
 PARSE_ALL = """
 import hashlib, json
-from rayfix_firmware.radio.identity import parse_advertisement
-from rayfix_firmware.radio.links import UartLink
-from rayfix_firmware.radio.roster import Roster
-from rayfix_firmware.radio.xbee import FrameParser
+from rayfix_firmware.wireless.identity import parse_advertisement
+from rayfix_firmware.wireless.links import UartLink
+from rayfix_firmware.wireless.roster import Roster
+from rayfix_firmware.wireless.xbee import FrameParser
 class Uart:
     def any(self):
         return len(self.data)

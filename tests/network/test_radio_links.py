@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rayfix.network.roles import RadioOptions, plan_site
+from rayfix.deploy.roles import RadioOptions, plan_site
 from rayfix.site.editing import save_site
 from support.radios import address, make_site, micropython, xbee_frame
 
@@ -26,7 +26,7 @@ class machine:
             pins[self.tx] = pins.get(self.tx, b"") + data
 sys.modules["machine"] = machine
 bluetooth.BLE.threaded = False
-from rayfix_firmware.radio import hardware, hub
+from rayfix_firmware.wireless import hardware, hub
 heard = []
 class Gateway:
     grace_ms = 250

@@ -2,15 +2,15 @@
 
 import json
 
-from rayfix.network.enrolment import site_listing
-from rayfix.network.roles import RadioOptions, plan_site
+from rayfix.deploy.roles import RadioOptions, plan_site
+from rayfix.enrolment.enrolling import site_listing
 from rayfix.site.editing import save_site
 from support.radios import make_site, micropython
 
 SCRIPT = """
 import gc, json, os
 from rayfix_firmware.protocol import escape
-from rayfix_firmware.radio.hub import Hub
+from rayfix_firmware.wireless.hub import Hub
 class Gateway:
     def set_tags(self, names):
         self.tags = [escape(name) for name in names]

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from rayfix.deploy.roles import RadioOptions, plan_model, plan_site
 from rayfix.errors import RayfixError
-from rayfix.network.roles import RadioOptions, plan_model, plan_site
-from rayfix.network.secrets import Secrets
 from rayfix.site.editing import save_site
 from rayfix.site.loading import load_site, parse_site
+from rayfix.site.secrets import Secrets
 from support.radios import IRK, UUID, make_site
 
 POINTS = [{"id": "hall", "mac": "a42bb0000001"}]

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from rayfix.network import keys
-from rayfix_firmware.radio import packets
-from rayfix_firmware.radio.packets import SiteKey
+from rayfix.site import keys
+from rayfix_firmware.wireless import packets
+from rayfix_firmware.wireless.packets import SiteKey
 from support.radios import IRK, Network, address, make_site
 
 

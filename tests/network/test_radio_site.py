@@ -11,11 +11,11 @@ import zipfile
 
 from rayfix import train
 from rayfix.deploy.flashing import FlashOptions, flash_role
-from rayfix.network.roles import RadioOptions
-from rayfix.network.secrets import Secrets
+from rayfix.deploy.roles import RadioOptions
 from rayfix.radio.simulator import Simulator
 from rayfix.site.editing import save_site
 from rayfix.site.loading import load_site
+from rayfix.site.secrets import Secrets
 from rayfix.site.tables import write_table
 from support.radios import FLAGS, IRK, ROTATING_ADDRESS, address, eddystone_tlm, ibeacon
 from support.tools import eventually, rayfix

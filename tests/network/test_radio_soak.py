@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from rayfix import load_site, train
-from rayfix.live.bundle import KERNELS, gateway_bundle
-from rayfix.network.enrolment import site_listing
-from rayfix.network.roles import RadioOptions, plan_model, plan_site
-from rayfix.network.secrets import Secrets
+from rayfix.deploy.bundle import gateway_bundle
+from rayfix.deploy.roles import RadioOptions, plan_model, plan_site
+from rayfix.enrolment.enrolling import site_listing
+from rayfix.gateway.config import KERNELS
 from rayfix.site.editing import save_site, site_data
+from rayfix.site.secrets import Secrets
 from rayfix.site.tags import Tag
 from rayfix_codegen.emit.viper import emit_viper
 from support.radios import IRK, UUID, address, ibeacon, micropython

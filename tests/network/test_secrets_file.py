@@ -4,8 +4,8 @@ import traceback
 import pytest
 
 from rayfix.errors import RayfixError
-from rayfix.network import keys
-from rayfix.network.secrets import Secrets
+from rayfix.site import keys
+from rayfix.site.secrets import Secrets
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no modes")
 

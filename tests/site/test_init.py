@@ -1,14 +1,14 @@
 import pytest
 
 from rayfix import RayfixError, load_site
+from rayfix.importers.columns import ColumnChoices
+from rayfix.importers.espresense import site_from_espresense
+from rayfix.importers.table import site_from_table
+from rayfix.importers.template import site_from_template
 from rayfix.model.training import load_samples
-from rayfix.network.secrets import Secrets
+from rayfix.site.secrets import Secrets
 from rayfix.site.stream import NOT_HEARD
 from rayfix.site.survey import find_trials
-from rayfix.starting.columns import ColumnChoices
-from rayfix.starting.espresense import site_from_espresense
-from rayfix.starting.table import site_from_table
-from rayfix.starting.template import site_from_template
 from support.tools import rayfix
 
 TABLE = """\

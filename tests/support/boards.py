@@ -3,8 +3,8 @@
 import contextlib
 import time
 
-from rayfix.device.bundle import Bundle
-from rayfix.device.installing import Installer, start
+from rayfix.deploy.bundle import Bundle
+from rayfix.deploy.installing import Installer, start
 from rayfix.device.ports import NoBoardError, open_port
 from rayfix.device.repl import Repl
 

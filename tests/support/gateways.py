@@ -5,7 +5,7 @@ import itertools
 import random
 
 from rayfix.errors import RayfixError
-from rayfix.live.hosted import HostedWire, hosted_config
+from rayfix.gateway.hosted import HostedWire, hosted_config
 from rayfix.records import Reading
 
 EPOCH = 1_800_000_000.3

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 from rayfix import load_model
 from rayfix.alerts.watcher import Watcher
+from rayfix.live.state import Present
 from rayfix.records import Event, Fix, Reading, Run
 from rayfix.site.alerts import AlertRule
 from rayfix.surveying.file import SurveyFile
 from rayfix.surveying.recorder import Recorder
-from rayfix.web.present import Present
 
 
 def test_memory_is_flat_while_visitors_come_and_go(trained):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rayfix.mqtt import publisher
+from rayfix.outputs import mqtt as publisher
 from rayfix.records import Contact, Reading
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto

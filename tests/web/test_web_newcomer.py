@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from rayfix import load_site
 from rayfix.deploy.flashing import FlashOptions, flash_role
-from rayfix.network.roles import RadioOptions
+from rayfix.deploy.roles import RadioOptions
 from rayfix.radio.simulator import Simulator
 from support.radio_boards import Boards
 from support.radios import FLAGS, address

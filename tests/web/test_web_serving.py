@@ -12,13 +12,13 @@ from rayfix import load_model, load_site, train
 from rayfix.deploy.flashing import flash_role
 from rayfix.device import ports
 from rayfix.errors import RayfixError
-from rayfix.live.live_source import LiveSource
+from rayfix.gateway.real_time import LiveSource
 from rayfix.log import database
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
-from rayfix.network.secrets import Secrets
 from rayfix.records import Event, Fix, Run
 from rayfix.site.editing import save_site, site_data
+from rayfix.site.secrets import Secrets
 from rayfix.sources import SourceOptions
 from rayfix.web import feed, gateway_ports
 from rayfix.web.api import model as model_api

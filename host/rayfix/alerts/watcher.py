@@ -9,7 +9,7 @@ from rayfix.alerts.equipment import anchor_outages, check_drift, gateway_outages
 from rayfix.alerts.ledger import ABOUT_ANCHORS, ABOUT_TAGS, Ledger
 from rayfix.alerts.past import Past
 from rayfix.alerts.tags import LONGEST_GAP_S, SilenceAlerts, Stay, ZoneAlerts, check_battery
-from rayfix.live.wires import Clock
+from rayfix.gateway.wires import Clock
 from rayfix.records import Alert, Battery, Contact, Event, Fix, Health, Reading, Record, Run
 from rayfix.site.schema import Site
 

@@ -37,9 +37,9 @@ def command(
     """Compile a model to C or to a MicroPython module, and report the flash and RAM that it needs."""
     from rayfix import load_model
     from rayfix.deploy.avr import write_gateway
+    from rayfix.deploy.building import Format
     from rayfix.deploy.c_library import write_library
     from rayfix.deploy.compiling import write_module
-    from rayfix.device.building import Format
     from rayfix_codegen.boards import board_named
 
     loaded = load_model(model)

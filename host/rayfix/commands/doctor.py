@@ -13,8 +13,8 @@ def command(
     """Check the toolchain, the board on USB and, through a gateway, each reader."""
     from itertools import chain
 
-    from rayfix.network.checkup import check_board, check_toolchain
-    from rayfix.network.health import Level
+    from rayfix.doctor.checkup import check_board, check_toolchain
+    from rayfix.doctor.health import Level
     from rayfix.site.loading import load_site
     from rayfix.text import printable
 

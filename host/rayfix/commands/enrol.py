@@ -22,11 +22,12 @@ def command(
     seconds: Annotated[float, typer.Option(min=1, max=600, help="How long to listen.")] = 5,
 ) -> None:
     """Add or replace a tag. With no TAG, send the site's tags to the gateway and show what is in range."""
+    from rayfix.enrolment import enrolling
+    from rayfix.enrolment.conversation import converse
     from rayfix.errors import RayfixError
-    from rayfix.network import enrolment, keys
-    from rayfix.network.conversation import converse
-    from rayfix.network.sites import secrets_of, tag_named
+    from rayfix.site import keys
     from rayfix.site.loading import load_site
+    from rayfix.site.lookup import secrets_of, tag_named
     from rayfix.text import counted, printable
 
     if tag is None and (irk or address):
@@ -36,22 +37,22 @@ def command(
     loaded = load_site(site)
     name = None if tag is None else tag_named(loaded, tag).id
     if name and irk:
-        loaded = enrolment.enrol_irk(loaded, name, _ask_irk())
+        loaded = enrolling.enrol_irk(loaded, name, _ask_irk())
         if not keys.has_site_key(secrets_of(loaded)):  # it has no gateway to tell, as with ESPresense's nodes
             return
     with converse(port) as gateway:
-        enrolment.update_gateway(gateway, loaded)
+        enrolling.update_gateway(gateway, loaded)
         if name is None:
-            for sighting in enrolment.look_around(gateway, seconds, anchor):
+            for sighting in enrolling.look_around(gateway, seconds, anchor):
                 print(printable(sighting.describe(loaded.tag_ids)))
         elif not irk:
             log.info("Listening%s...", "" if address else ": hold the tag against a reader")
-            loaded = enrolment.enrol_sighted(loaded, name, enrolment.look_around(gateway, seconds, anchor), address)
-            enrolment.update_gateway(gateway, loaded)
+            loaded = enrolling.enrol_sighted(loaded, name, enrolling.look_around(gateway, seconds, anchor), address)
+            enrolling.update_gateway(gateway, loaded)
     log.info("The gateway follows %s.", counted(len(loaded.tags), "tag"))
-    if warning := enrolment.slots_warning(gateway.heartbeat, loaded):
+    if warning := enrolling.slots_warning(gateway.heartbeat, loaded):
         log.warning("Warning: %s.", warning)
-    if unknowable := enrolment.unknowable_tags(loaded):
+    if unknowable := enrolling.unknowable_tags(loaded):
         log.warning("Warning: readers have no address or identity to know %s by: enrol each.", ", ".join(unknowable))
 
 

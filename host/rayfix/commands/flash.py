@@ -30,10 +30,10 @@ def command(
     """Put a model, or a role's firmware, on a board and check that it runs."""
     from rayfix import load_model
     from rayfix.deploy.avr import flash_avr
+    from rayfix.deploy.building import Format
     from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
-    from rayfix.device.building import Format
+    from rayfix.deploy.roles import RadioOptions
     from rayfix.errors import RayfixError
-    from rayfix.network.roles import RadioOptions
     from rayfix_codegen.boards import board_named
 
     radios = RadioOptions(anchor, tag, radio, link, site)

@@ -36,10 +36,10 @@ def command(
     not_heard: Annotated[list[float] | None, typer.Option(help="Another value that means not heard.")] = None,
 ) -> None:
     """Make a site to start from: an example to edit, or one of your own data."""
-    from rayfix.starting.columns import ColumnChoices
-    from rayfix.starting.espresense import site_from_espresense
-    from rayfix.starting.table import site_from_table
-    from rayfix.starting.template import site_from_template
+    from rayfix.importers.columns import ColumnChoices
+    from rayfix.importers.espresense import site_from_espresense
+    from rayfix.importers.table import site_from_table
+    from rayfix.importers.template import site_from_template
 
     titles = {"x": x, "y": y, "floor": floor, "building": building, "zone": zone, "time": time, "tag": tag}
     roles = {role: title for role, title in titles.items() if title}

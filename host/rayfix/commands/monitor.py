@@ -12,7 +12,7 @@ from rayfix.commands._source import KeepDays, MaxReadings, Mqtt, OnHost, Ports, 
 
 if TYPE_CHECKING:
     from rayfix.live.session import Session
-    from rayfix.live.spool import Spool
+    from rayfix.outputs.spool import Spool
     from rayfix.records import Record
     from rayfix.site.schema import Site
 
@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Follow a gateway: a live table on a terminal, CSV when piped."""
     import rayfix
-    from rayfix.live.spool import spooled_output
+    from rayfix.outputs.spool import spooled_output
     from rayfix.sources import LogOptions, SourceOptions, open_session
 
     loaded = rayfix.load_site(site) if site else None
@@ -54,13 +54,13 @@ def command(
 
 
 def _show_table(session: "Session", output: "Spool") -> None:
-    from rayfix.live.table import live_table
+    from rayfix.outputs.terminal import live_table
 
     session.subscribe(session.resources.enter_context(live_table(lambda: output.is_behind)))
 
 
 def _print_lines(session: "Session", output: "Spool", must_finish: bool) -> None:
-    from rayfix.live.plain_lines import PlainLines
+    from rayfix.outputs.csv_lines import PlainLines
 
     def watch_output(_records: "list[Record]") -> None:
         output.report_dropped()
@@ -72,8 +72,8 @@ def _print_lines(session: "Session", output: "Spool", must_finish: bool) -> None
 
 
 def _raise_alerts(session: "Session", site: "Site", log: Path | None, live: bool) -> None:
-    from rayfix.alerts.joining import raise_alerts
     from rayfix.records import Alert
+    from rayfix.service.joining import raise_alerts
 
     def show(records: "list[Record]") -> None:
         for record in records:

@@ -7,15 +7,15 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from rayfix.deploy.building import kilobytes
 from rayfix.deploy.c_library import TooBigError, firmware_files, fitting_target, library_files, render, write_files
 from rayfix.deploy.compiling import device_program
-from rayfix.device.building import kilobytes
 from rayfix.device.lending import borrowed
 from rayfix.device.ports import find_port, open_port
 from rayfix.errors import RayfixError
+from rayfix.gateway.config import gateway_config
+from rayfix.gateway.heartbeat import await_heartbeat
 from rayfix.gateway_memory import avr_bytes
-from rayfix.live.bundle import gateway_config
-from rayfix.live.heartbeat import await_heartbeat
 from rayfix.model.model import Model
 from rayfix.text import counted
 from rayfix_codegen.boards import AVR_TABLES_BYTES, BOARDS

@@ -6,8 +6,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import rayfix_firmware
+from rayfix.deploy.building import kilobytes
 from rayfix.deploy.compiling import device_program
-from rayfix.device.building import kilobytes
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix.gateway_memory import c_tag_bytes, c_work_bytes

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from rayfix.device.building import Format, build_programs, kilobytes
+from rayfix.deploy.building import Format, build_programs, kilobytes
+from rayfix.deploy.bundle import gateway_bundle
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
-from rayfix.live.bundle import gateway_bundle
 from rayfix.model.model import Model
 from rayfix.text import counted
 from rayfix_codegen.boards import Board

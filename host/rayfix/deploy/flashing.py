@@ -8,19 +8,19 @@ from pathlib import Path
 
 from serial import Serial
 
+from rayfix.deploy.building import Format, version_files
 from rayfix.deploy.compiling import device_program
+from rayfix.deploy.installing import Installer, start
 from rayfix.deploy.jobs import Job, gateway_job, member_job
-from rayfix.device.building import Format, version_files
+from rayfix.deploy.radio_settings import Prompt
+from rayfix.deploy.roles import RadioOptions, plan_model, plan_site
 from rayfix.device.identity import identify
 from rayfix.device.images import blank_board_advice, install_image
-from rayfix.device.installing import Installer, start
 from rayfix.device.lending import borrowed
 from rayfix.device.ports import NoBoardError, find_port, open_port
 from rayfix.device.repl import NoAnswerError, Repl
 from rayfix.errors import RayfixError
 from rayfix.model.model import Model, load_model
-from rayfix.network.roles import RadioOptions, plan_model, plan_site
-from rayfix.network.settings import Prompt
 from rayfix.site.loading import load_site
 from rayfix.site.schema import Site
 from rayfix_codegen.boards import Board

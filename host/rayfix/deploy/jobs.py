@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 from serial import Serial
 
-from rayfix.device.building import Build, DoesNotFitError, Format, build_programs, kilobytes
-from rayfix.device.bundle import Bundle
+from rayfix.deploy.building import Build, DoesNotFitError, Format, build_programs, kilobytes
+from rayfix.deploy.bundle import Bundle, gateway_bundle
+from rayfix.deploy.roles import RolePlan
 from rayfix.errors import RayfixError
+from rayfix.gateway.heartbeat import await_heartbeat
 from rayfix.gateway_memory import Radios
-from rayfix.live.bundle import gateway_bundle
-from rayfix.live.heartbeat import await_heartbeat
 from rayfix.model.model import Model
-from rayfix.network.roles import RolePlan
 from rayfix.site.schema import Site
 from rayfix_codegen.boards import Board
 

@@ -1,1 +1,1 @@
-"""Following gateways as they run. `opening.open_session` is the way in."""
+"""The session that merges the gateways' records, and the live state that is built from them."""

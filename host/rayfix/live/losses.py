@@ -3,7 +3,7 @@
 import logging
 import time
 
-from rayfix.live.news import warning
+from rayfix.gateway.news import warning
 from rayfix.records import Heartbeat, RadioNews, Record
 
 logger = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from rayfix.gateway.source import Source
 from rayfix.live.losses import LossWarnings
 from rayfix.live.merging import Merger
-from rayfix.live.source import Source
 from rayfix.log.writer import LogWriter
 from rayfix.records import Health, Reading, Record, Subscriber
 

@@ -1,1 +1,1 @@
-"""MQTT: readings in from ESPresense; fixes, events and Home Assistant's entities out."""
+"""The connection to an MQTT broker, and rayfix's own topics and payloads."""

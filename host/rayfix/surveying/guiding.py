@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+from rayfix.enrolment.enrolling import send_tags
 from rayfix.errors import RayfixError
-from rayfix.network.enrolment import send_tags
-from rayfix.network.sites import folder_of
 from rayfix.records import Record, Run
+from rayfix.site.lookup import folder_of
 from rayfix.site.names import Names
 from rayfix.site.schema import Site
 from rayfix.sources import SourceOptions, open_session

@@ -13,12 +13,12 @@ from rayfix.device.ports import NoBoardError
 from rayfix.errors import RayfixError
 from rayfix.live.session import Session
 from rayfix.records import Contact, Record, Run
+from rayfix.service.model_store import ModelFile
+from rayfix.service.site_store import SiteFile
 from rayfix.site.schema import Site
 from rayfix.sources import LogOptions, SourceOptions, open_session
 from rayfix.web.gateway_ports import GatewayPorts
 from rayfix.web.history import History
-from rayfix.web.model_file import ModelFile
-from rayfix.web.site_file import SiteFile
 
 logger = logging.getLogger(__name__)
 

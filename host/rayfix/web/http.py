@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from rayfix.errors import RayfixError
-from rayfix.web.site_file import Conflict
+from rayfix.service.site_store import Conflict
 
 if TYPE_CHECKING:
     from rayfix.web.station import Station

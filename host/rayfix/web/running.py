@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import segno
 
-from rayfix.live.spool import spooled_output
+from rayfix.outputs.spool import spooled_output
 from rayfix.web.address import bind, page_urls, parse_listen
 from rayfix.web.api.status import advice
 from rayfix.web.guard import Access

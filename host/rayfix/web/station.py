@@ -9,26 +9,26 @@ from pathlib import Path
 
 from rayfix.alerts.past import recall
 from rayfix.alerts.watcher import Watcher
-from rayfix.alerts.webhook import Webhook, open_webhook
+from rayfix.enrolment.enrolling import send_tags
+from rayfix.enrolment.nearby import Nearby
 from rayfix.errors import RayfixError
+from rayfix.inputs.bridge import Bridge
 from rayfix.live.session import Session
+from rayfix.live.state import Present
 from rayfix.model.model import Model
-from rayfix.mqtt.bridge import Bridge
-from rayfix.network.enrolment import send_tags
-from rayfix.network.secrets import Secrets
+from rayfix.outputs.webhook import Webhook, open_webhook
 from rayfix.records import Alert, Record, Subscriber
+from rayfix.service.jobs import Jobs
+from rayfix.service.model_store import ModelFile
+from rayfix.service.site_store import SiteFile
 from rayfix.site.schema import Site
+from rayfix.site.secrets import Secrets
 from rayfix.sources import LogOptions, SourceOptions
 from rayfix.surveying.file import SurveyFile
 from rayfix.surveying.overview import Overseer
 from rayfix.surveying.recorder import Recorder
 from rayfix.web.feed import Feed
 from rayfix.web.history import History
-from rayfix.web.jobs import Jobs
-from rayfix.web.model_file import ModelFile
-from rayfix.web.nearby import Nearby
-from rayfix.web.present import Present
-from rayfix.web.site_file import SiteFile
 from rayfix.web.stream import Broadcast
 
 logger = logging.getLogger(__name__)

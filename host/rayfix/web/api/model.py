@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 
 from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
+from rayfix.deploy.roles import RadioOptions
 from rayfix.device.ports import board_ports, device_of
 from rayfix.errors import RayfixError
 from rayfix.methods.radiomap import advice
-from rayfix.network.roles import RadioOptions
+from rayfix.service.jobs import Job, Report
 from rayfix.site.fields import Name, Table
 from rayfix.web.grids import floor_grids
 from rayfix.web.http import Call, route
-from rayfix.web.jobs import Job, Report
 from rayfix.web.station import Station
 
 

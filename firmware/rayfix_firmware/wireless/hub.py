@@ -1,0 +1,165 @@
+"""The gateway's end of the protocol. It checks each packet, and hands its readings to the gateway whole."""
+
+import struct
+import sys
+
+from rayfix_firmware import readings
+from rayfix_firmware.wireless import hardware, packets
+from rayfix_firmware.wireless.desk import Desk
+from rayfix_firmware.wireless.links import LocalLink
+from rayfix_firmware.wireless.members import Members, Quota, Session
+from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from rayfix_firmware.wireless.links import Link
+
+PACKETS_PER_POLL = 16
+TIDY_MS = 500
+
+
+def start(config: "dict[str, Any]", gateway: "Any") -> "Hub":
+    config["folder"] = sys.path[0]  # this version's, so that the tags' names go when it is replaced
+    links: list[Link] = []
+    parts: list[Any] = []
+    hub = Hub(config, gateway, links, parts)
+    if "wifi" in config:
+        parts.append(hardware.station(config, hub.has_members))
+    links.extend(hardware.link(settings) for settings in config["links"])
+    if "radio" in config:
+        own = LocalLink()
+        links.append(own)
+        parts.append(hardware.reporter(config, own.other))
+    return hub
+
+
+class Hub:
+    def __init__(self, config: "dict[str, Any]", gateway: "Any", links: "list[Link]", parts: "list[Any]") -> None:
+        """`parts` are polled with the hub: its Wi-Fi station, and the reporter of its own radio."""
+        self._key = packets.SiteKey(bytes.fromhex(config["key"]))
+        self._gateway = gateway
+        self._period_ms = config["period_ms"]
+        self._own_name = config.get("role"), config.get("name")
+        self._links = links
+        self._parts = parts
+        self._members = Members()
+        self._quota = Quota()
+        self._tidy = Timer()
+        self.drops = {"forged": 0, "replayed": 0, "flood": 0, "unused_hellos": 0, "renumbered": 0}
+        self._desk = Desk(config, gateway, self._members)
+        self._now_ms = 0
+
+    def poll(self, now_ms: int) -> None:
+        self._now_ms = now_ms
+        for link in self._links:
+            for _ in range(PACKETS_PER_POLL):
+                received = link.receive()
+                if received is None:
+                    break
+                self._receive(link, received[0], received[1])
+        if self._tidy.every(now_ms, TIDY_MS):
+            self._desk.tidy(now_ms, self._members.expire(now_ms))
+            self.drops["unused_hellos"] = self._members.unused_offers & TICKS_MASK
+        for part in self._parts:  # last, since a scan for access points leaves now_ms behind
+            part.poll(now_ms)
+
+    def command(self, request: "dict[str, Any]") -> None:
+        self._desk.command(self._now_ms, request, self._key)
+
+    def facts(self) -> dict[str, object]:
+        """For the gateway's heartbeat, so no value holds a space."""
+        version = self._desk.versions[packets.READER]
+        facts: dict[str, object] = {"roster": version.hex(), "members": len(self._members.joined)}
+        for part in self._parts:
+            facts.update(part.summary())
+        facts["fault"] = int(bool(facts.get("fault")))
+        if self._own_name[0] == packets.TAG:
+            facts["self_locating"] = 1
+        return facts
+
+    def has_members(self) -> bool:
+        return any(name != self._own_name for name in self._members.joined)
+
+    def stop(self) -> None:
+        for thing in self._parts + self._links:
+            thing.close()
+
+    def _drop(self, cause: str, count: int = 1) -> None:
+        self.drops[cause] = (self.drops[cause] + count) & TICKS_MASK
+
+    def _receive(self, link: "Link", packet: bytes, address: "Any") -> None:
+        size = len(packet) - packets.SIGNATURE_BYTES
+        report = struct.unpack_from(packets.REPORT_HEAD, packet) if size >= packets.REPORT_BYTES else None
+        session = self._members.by_token.get(report[2]) if report else None
+        sender = hash(address)
+        if not self._quota.admits(self._now_ms, sender, session):
+            self._drop("flood")
+        elif size < packets.WELCOME_BYTES or packet[0] != packets.PROTOCOL or not self._key.verify(packet):
+            self._drop("forged")
+        elif report and report[1] >= packets.READINGS:
+            if session and report[3] > session.counter:
+                session.counter, session.sender, session.heard_ms = report[3], sender, self._now_ms
+                link.send(self._key.sign(self._acknowledge(session, report, packet)), address)
+            else:
+                self._drop("replayed")
+        elif packet[1] == packets.HELLO and size >= packets.HELLO_BYTES:
+            link.send(self._key.sign(self._welcome(packet, sender)), address)
+        # What is left is another gateway's answer, which ESP-NOW delivers to everyone.
+
+    def _welcome(self, packet: bytes, sender: int) -> bytes:
+        nonce, role, board = struct.unpack_from(packets.HELLO_HEAD, packet)[2:]
+        name = self._desk.listed_name(role, packet[packets.HELLO_BYTES : -packets.SIGNATURE_BYTES])
+        token, verdict = b"", packets.UNLISTED
+        if name:
+            token = self._members.offer(name, self._desk.number_of(name), board, sender, self._now_ms)
+            verdict = packets.ACCEPTED
+        return struct.pack(packets.WELCOME_HEAD, packets.PROTOCOL, packets.WELCOME, nonce, token, verdict)
+
+    def _acknowledge(self, session: Session, report: "tuple[Any, ...]", packet: bytes) -> bytes:
+        desk, role, number = self._desk, session.name[0], session.number
+        verdict, piece = packets.ACCEPTED, b""
+        if number < 0:  # a scanning tag that was taken off the list
+            verdict, number = packets.UNLISTED, 0
+        elif session.batch < 0 and not self._join(session):
+            verdict = packets.REPLACED
+        else:
+            piece = self._take(session, report, packet)
+        head = struct.pack(
+            packets.ACK_HEAD, packets.PROTOCOL, packets.ACK, session.token, session.counter, verdict, number,
+            desk.enrolling_dbm, self._due_ms(number), desk.versions[role], len(desk.rosters[role]),
+        )  # fmt: skip
+        return head + piece
+
+    def _join(self, session: Session) -> bool:
+        holder = self._members.join(session)
+        if holder:
+            self._desk.note_rival(self._now_ms, holder, session)
+        else:
+            self._desk.newcomers.add(session.name)
+        return holder is None
+
+    def _take(self, session: Session, report: "tuple[Any, ...]", packet: bytes) -> bytes:
+        """Act on a report, once however often it is sent. Return the piece of the roster that it asks for."""
+        _, kind, _, _, batch, version, held_ms = report
+        body = memoryview(packet)[packets.REPORT_BYTES : -packets.SIGNATURE_BYTES]
+        role = session.name[0]
+        is_new, session.batch = batch != session.batch, batch
+        if kind == packets.FETCH and len(body) == 2:
+            start = body[0] | body[1] << 8
+            return self._desk.rosters[role][start : start + packets.MAX_PIECE_BYTES]
+        if not is_new:
+            return b""
+        if version != self._desk.versions[role] and kind != packets.STATUS:  # its numbers meant other tags
+            self._drop("renumbered", len(body) // readings.SIZE if kind == packets.READINGS else 0)
+        elif kind != packets.READINGS:
+            self._desk.take(session, kind, bytes(body))
+        elif body and len(body) % readings.SIZE == 0:
+            self._gateway.hear(body, session.number if role == packets.READER else 0, held_ms)
+        return b""
+
+    def _due_ms(self, number: int) -> int:
+        """Members report just after each period's end, one after another within the first half of the grace."""
+        turn_ms = self._gateway.grace_ms * (number % 24) // 48
+        return min((self._gateway.ms_to_period_end() + turn_ms) % self._period_ms, packets.HEARTBEAT_MS)

@@ -1,0 +1,79 @@
+"""What goes on a board: a role's firmware modules, its compiled programs and its configuration."""
+
+import ast
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import rayfix_firmware
+from rayfix.gateway.config import KERNELS, folding_program, gateway_config
+from rayfix.gateway_memory import long_name_bytes, micropython_bytes
+
+if TYPE_CHECKING:
+    from rayfix.model.model import Model
+    from rayfix.site.schema import Site
+    from rayfix_codegen.program import Program
+
+FIRMWARE_ROOT = Path(rayfix_firmware.__file__).parent.parent
+GATEWAY_ENTRY = "rayfix_firmware.gateway.main"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    entry: str
+    """The firmware module whose `main(config, feed)` the launcher calls."""
+    config: dict[str, Any] = field(repr=False)
+    """Plain JSON. It may hold secrets, so it goes to the board and nowhere else."""
+    programs: Mapping[str, Sequence["Program"]] = field(default_factory=dict)
+    """Each item becomes a module of that name, native or viper."""
+    modules: tuple[str, ...] = ()
+    """Firmware modules to ship though no import statement leads to them."""
+    data_bytes: int = 0
+    """RAM for the tables that grow with the model, the tags and the anchors."""
+    spare_bytes: int = 0
+    """RAM that tags may take later, which faster code shouldn't."""
+
+    def manifest(self) -> bytes:
+        """Return bundle.json. Programs load first, while the heap still has room for them in one piece."""
+        return json.dumps({"entry": self.entry, "load_first": list(self.programs), "config": self.config}).encode()
+
+
+def gateway_bundle(model: "Model | None", site: "Site", slots: int | None = None) -> Bundle:
+    config = gateway_config(model, site, slots)
+    program = model.program if model else None
+    programs = [folding_program(config), *([program] if program else [])]
+    data_bytes = micropython_bytes(program, config["slots"], config["anchors"], len(config["description"]))
+    return Bundle(
+        GATEWAY_ENTRY, config, {KERNELS: programs}, data_bytes=data_bytes, spare_bytes=long_name_bytes(config["slots"])
+    )
+
+
+def firmware_sources(roots: Iterable[str]) -> dict[str, str]:
+    """Return these firmware modules and all that they import, as text by path."""
+    sources: dict[str, str] = {}
+    wanted = list(roots)
+    while wanted:
+        module = wanted.pop()
+        path = _path_of(module)
+        if path and path not in sources:
+            sources[path] = (FIRMWARE_ROOT / path).read_text(encoding="utf-8")
+            wanted += [module.rpartition(".")[0], *_imports(sources[path])]
+    return dict(sorted(sources.items()))
+
+
+def _path_of(module: str) -> str | None:
+    if module.partition(".")[0] != rayfix_firmware.__name__:
+        return None
+    stem = module.replace(".", "/")
+    return next((path for path in (f"{stem}.py", f"{stem}/__init__.py") if (FIRMWARE_ROOT / path).is_file()), None)
+
+
+def _imports(source: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)

@@ -1,0 +1,147 @@
+"""The health of a gateway and of each of its readers."""
+
+import base64
+import struct
+from collections.abc import Iterator
+from enum import StrEnum
+from importlib.metadata import version
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from rayfix.deploy.confirming import find_trouble
+from rayfix.enrolment.conversation import Conversation
+from rayfix.enrolment.enrolling import site_listing, slots_warning, unknowable_tags
+from rayfix.enrolment.roster import listing_version
+from rayfix.gateway import news
+from rayfix.site.schema import Site
+from rayfix_firmware.wireless import packets
+
+SETTLING_S = 6
+"""How long after a gateway's start its readers may need to find it."""
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    PROBLEM = "PROBLEM"
+
+
+class Finding(NamedTuple):
+    level: Level
+    subject: str
+    text: str
+
+
+class Status(NamedTuple):
+    """A member's account of itself. The counts run from its start."""
+
+    was_reset: bool
+    uptime_s: int
+    free_bytes: int
+    heard: int
+    dropped: int
+    resent: int
+    radio_restarts: int
+    firmware: str
+    fault: str
+
+
+def decode_status(text: str) -> Status | None:
+    body = base64.b64decode(text)
+    size = struct.calcsize(packets.STATUS_HEAD)
+    if len(body) < size:
+        return None
+    _, was_reset, uptime_s, free, heard, dropped, resent, restarts, firmware = struct.unpack_from(
+        packets.STATUS_HEAD, body
+    )
+    texts = (part.rstrip(b"\0").decode(errors="replace") for part in (firmware, body[size:]))
+    return Status(bool(was_reset), uptime_s, free, heard, dropped, resent, restarts, *texts)
+
+
+def check_firmware(subject: str, firmware: str) -> Iterator[Finding]:
+    if firmware != version("rayfix"):
+        yield Finding(Level.NOTE, subject, f"has firmware {firmware}: flash it again to get {version('rayfix')}")
+
+
+def check_gateway(gateway: Conversation, site: Site | None) -> Iterator[Finding]:
+    beat = gateway.heartbeat
+    facts = [f"firmware {beat.firmware} on {beat.runtime}", f"model {beat.model}" if beat.model else "no model"]
+    facts += [f"{beat.free_bytes >> 10:,} KB free"] if beat.free_bytes else []
+    yield Finding(Level.OK, "gateway", ", ".join([*facts, f"up {_duration(beat.uptime_s)}"]))
+    yield from check_firmware("gateway", beat.firmware)
+    if beat.drops:
+        yield Finding(Level.NOTE, "dropped", ", ".join(f"{cause} {count:,}" for cause, count in beat.drops.items()))
+    if not gateway.has_radios:
+        yield Finding(Level.NOTE, "readers", "none: this gateway takes readings only from its host")
+        return
+    if "wifi" in beat.facts:
+        trouble = find_trouble({"wifi": beat.facts["wifi"]})
+        level, text = (Level.PROBLEM, trouble.message) if trouble else (Level.OK, beat.facts["address"])
+        yield Finding(level, "Wi-Fi", text)
+    if "self_locating" in beat.facts:
+        site = None  # it has a list of its own, of one tag
+    gateway.wait(SETTLING_S - beat.uptime_s)
+    yield from _check_members(gateway, site)
+    if site:
+        yield from _check_site(gateway, site)
+
+
+def _check_members(gateway: Conversation, site: Site | None) -> Iterator[Finding]:
+    gateway.ask({"report": True})
+    items = list(takewhile(lambda item: "reported" not in item, gateway.news()))
+    members = {tuple(item["member"]): item for item in items if "member" in item}
+    access_points = {anchor.id for anchor in site.anchors if anchor.mac} if site else set()
+    has_readers = any(role == packets.READER for role, _ in members) or not members
+    for number, name in enumerate(gateway.run.legend.anchors):
+        if has_readers and name not in access_points:
+            yield from _check_member(name, members.get((packets.READER, number)))
+    tags = dict(enumerate(site.tag_ids if site else ()))
+    for (role, number), report in sorted(members.items()):
+        if role == packets.TAG:
+            yield from _check_member(tags.get(number, f"tag {number + 1}"), report)
+    for name in sorted({item["unlisted"] for item in items if "unlisted" in item}):
+        yield Finding(Level.PROBLEM, name, news.unlisted_warning(name))
+
+
+def _check_member(name: str, report: dict[str, Any] | None) -> Iterator[Finding]:
+    status = decode_status(report["status"]) if report else None
+    if report is None or status is None:
+        yield Finding(Level.PROBLEM, name, "has never called: power it, or plug it in here and run `rayfix doctor`")
+        return
+    if "board" not in report:
+        yield Finding(Level.PROBLEM, name, "has gone silent: check its power and its Wi-Fi signal")
+        return
+    if "rival" in report:
+        yield Finding(Level.PROBLEM, name, news.duplicate_warning(name, report["board"], report["rival"]))
+    yield from check_firmware(name, status.firmware)
+    if status.fault:
+        yield Finding(Level.PROBLEM, name, f"its radio doesn't work: {status.fault}")
+        return
+    facts = [f"up {_duration(status.uptime_s)}" + (" since it reset itself" if status.was_reset else "")]
+    facts += [f"{status.free_bytes >> 10:,} KB free", f"heard {status.heard:,}"]
+    counts = {"dropped": status.dropped, "packets resent": status.resent, "radio restarts": status.radio_restarts}
+    yield Finding(Level.OK, name, ", ".join(facts + [f"{what} {count:,}" for what, count in counts.items() if count]))
+
+
+def _check_site(gateway: Conversation, site: Site) -> Iterator[Finding]:
+    if gateway.heartbeat.facts["roster"] != listing_version(site_listing(site)):
+        yield Finding(Level.PROBLEM, "tags", f"the gateway's aren't the site's: run `rayfix enrol {site.folder}`")
+    elif site.tags:
+        yield Finding(Level.OK, "tags", f"the gateway has the site's {len(site.tags)}")
+    else:
+        yield Finding(Level.NOTE, "tags", f"none is listed, so none is followed: run `rayfix enrol {site.folder} NAME`")
+    if warning := slots_warning(gateway.heartbeat, site):
+        yield Finding(Level.PROBLEM, "tags", warning)
+    for tag in unknowable_tags(site):
+        yield Finding(Level.NOTE, tag, "has no address or identity for readers to know it by: enrol it")
+    for name in site.anchor_ids:
+        if name not in gateway.run.legend.anchors:
+            step = "survey, train and flash again" if gateway.run.model else "flash the gateway again"
+            yield Finding(Level.PROBLEM, name, f"is in the site, but the gateway doesn't know it: {step}")
+
+
+def _duration(seconds: int) -> str:
+    for unit, length_s in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length_s:
+            return f"{seconds // length_s} {unit}"
+    return f"{seconds} s"

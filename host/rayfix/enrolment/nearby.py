@@ -1,0 +1,73 @@
+"""Radios in range that the site doesn't list, for the editor to offer. They are kept for seconds, in memory only."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+from rayfix.enrolment.enrolling import InRange
+from rayfix.live.session import Session
+from rayfix.records import RadioNews, Record
+from rayfix.site.schema import Site
+from rayfix.text import name_fault
+
+WINDOW_S = 10.0
+"""Each radio is ranked by its strongest reading in a window, so one that is brought close soon comes to the top."""
+ANCHOR_MEMORY_S = 120.0
+MOST = 1000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    keys: dict[str, str]
+    """What to write in [[tags]]. Empty if it can't be followed as it is."""
+    rssi: float
+    anchor: str
+    warning: str | None = None
+
+
+class Nearby:
+    def __init__(self, session: Session) -> None:
+        self._lock = threading.Lock()
+        self._in_range = InRange(session)
+        self._strangers: dict[str, Candidate] = {}
+        self._earlier: list[Candidate] = []
+        self._anchors: dict[str, float] = {}
+        self._window_end = 0.0
+        session.subscribe(self._take)
+
+    def listen(self, site: Site) -> list[Candidate]:
+        """Keep listening for a while, and return what has been heard, the strongest first."""
+        with self._lock:
+            now = time.monotonic()
+            if now > self._window_end:
+                self._earlier = self._heard() if now < self._window_end + WINDOW_S else []
+                self._strangers, self._window_end = {}, now + WINDOW_S
+                self._in_range.listen(WINDOW_S)
+            latest = {candidate.label: candidate for candidate in self._earlier + self._heard()}
+        listed = {key for tag in site.tags for key in (("id", tag.id), *tag.identities.items())}
+        free = [candidate for candidate in latest.values() if not listed.intersection(candidate.keys.items())]
+        return sorted(free, key=lambda candidate: -candidate.rssi)
+
+    def anchors(self) -> list[str]:
+        """Return the names of the readers that have called lately, listed or not."""
+        with self._lock:
+            oldest = time.monotonic() - ANCHOR_MEMORY_S
+            self._anchors = {anchor: heard for anchor, heard in self._anchors.items() if heard > oldest}
+            return sorted(self._anchors)
+
+    def _heard(self) -> list[Candidate]:
+        sightings = [sighting for sighting in self._in_range.sightings() if sighting.tag_number is None]
+        own = [Candidate(one.label, one.keys, one.rssi_dbm, one.anchor, one.warning) for one in sightings]
+        return [*own, *self._strangers.values()]
+
+    def _take(self, records: list[Record]) -> None:
+        for news in (record.data for record in records if isinstance(record, RadioNews) and "stranger" in record.data):
+            tag, anchor, now = news["stranger"], news["anchor"], time.monotonic()
+            with self._lock:
+                if len(self._anchors) < MOST and not name_fault(anchor):
+                    self._anchors[anchor] = now
+                known = self._strangers.get(tag)
+                is_better = news["rssi"] > known.rssi if known else len(self._strangers) < MOST
+                if is_better and now < self._window_end and not name_fault(tag):
+                    self._strangers[tag] = Candidate(tag, {"id": tag}, round(news["rssi"]), anchor)

@@ -1,0 +1,49 @@
+"""The configuration of a gateway, on a board or on the host."""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from rayfix.errors import RayfixError
+from rayfix.gateway.description import Description
+from rayfix_codegen.ops.fold import fold_program
+from rayfix_codegen.program import Program
+from rayfix_firmware import readings
+
+if TYPE_CHECKING:
+    from rayfix.model.model import Model
+    from rayfix.site.schema import Site
+
+KERNELS = "rayfix_kernels"
+BACKLOG_BYTES = [3 * 1024, 16 * 1024, 5 * 1024]
+"""For events, fixes and raw readings."""
+
+
+def gateway_config(model: "Model | None", site: "Site", slots: int | None = None) -> dict[str, Any]:
+    """With no model, the gateway passes readings through. With one, it keeps to the site that the model holds."""
+    legend = model.legend if model else site.legend()
+    if not 0 < len(legend.anchors) <= readings.ANCHOR_NUMBERS:
+        raise RayfixError(
+            f"site {legend.site} has {len(legend.anchors)} anchors; a gateway takes 1 to {readings.ANCHOR_NUMBERS}: "
+            + ("split the site between gateways" if legend.anchors else "add [[anchors]] to site.toml")
+        )
+    program = model.program if model else None
+    slots = (slots or model.tags) if model else 1
+    return {
+        "firmware": version("rayfix"),
+        "model": model.hash if model else "none",
+        "description": Description(legend, site.tag_ids).encode(),
+        "period_ms": legend.period_ms,
+        "away_periods": legend.away_periods,
+        "anchors": len(legend.anchors),
+        "slots": slots,
+        "host_numbers": min(readings.TAG_NUMBERS // 2, max(64, slots + 16)),
+        "backlog_bytes": BACKLOG_BYTES,
+        "kernels": KERNELS,
+        "program": program.name if program else None,
+        "state_bytes": program.bytes("state") if program else 0,
+        "work_bytes": program.bytes("scratch") if program else 0,
+    }
+
+
+def folding_program(config: dict[str, Any]) -> Program:
+    return fold_program(readings.BATCH, config["slots"], config["anchors"])

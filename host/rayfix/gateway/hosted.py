@@ -1,0 +1,114 @@
+"""The gateway's firmware, run on the host: the same logic and protocol, on NumPy in place of compiled kernels."""
+
+import platform
+import random
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rayfix.gateway.config import folding_program, gateway_config
+from rayfix.gateway.wires import READ_TIMEOUT_S, Clock
+from rayfix_codegen.program import Memory, Program
+from rayfix_firmware.gateway.core import Gateway
+from rayfix_firmware.gateway.locator import Locator
+from rayfix_firmware.gateway.server import Server
+
+if TYPE_CHECKING:
+    from rayfix.model.model import Model
+    from rayfix.site.schema import Site
+
+SLOTS = 2000
+BACKLOG_BYTES = [2**20] * 3
+WINDOW_BYTES = 2**16
+PASSES_PER_READ = 500
+
+
+def hosted_config(model: "Model | None", site: "Site") -> dict[str, Any]:
+    return gateway_config(model, site, SLOTS) | {"backlog_bytes": BACKLOG_BYTES}
+
+
+class BatchLocator(Locator):
+    """Steps all of a period's tags at once, which is what makes NumPy fast."""
+
+    def __init__(self, model: "Model", slots: int) -> None:
+        self.stride = slots
+        self._stepper = model.stepper()
+        self._state = self._stepper.start(slots)
+        self._start = self._stepper.start(1)
+
+    def locate(self, slots: list[int], rows: list[memoryview], up: bytearray) -> Sequence[Sequence[int]]:
+        if not slots:
+            return []
+        rssi = np.frombuffer(bytearray().join(rows[slot] for slot in slots), np.int8).reshape(len(slots), -1)
+        state = {name: values[slots] for name, values in self._state.items()}
+        fixes: list[list[int]] = self._stepper.step(state, rssi, np.tile(np.array(up), (len(slots), 1))).tolist()
+        for name, values in state.items():
+            self._state[name][slots] = values
+        return fixes
+
+    def forget(self, slot: int) -> None:
+        for name, values in self._start.items():
+            self._state[name][slot] = values[0]
+
+
+def as_function(program: Program) -> Callable[..., None]:
+    """Give a program with no state the calling convention that it has when compiled."""
+
+    def call(*buffers: Any) -> None:
+        given = zip(program.arguments, buffers, strict=False)
+        memory = Memory(1, {spec.name: np.frombuffer(data, spec.dtype)[None] for spec, data in given})
+        for op in program.ops:
+            op.run(memory)
+
+    return call
+
+
+class _Port:
+    def __init__(self) -> None:
+        self.lines: deque[bytes] = deque()
+        self.output = bytearray()
+
+    def read_line(self) -> bytes | None:
+        return self.lines.popleft() if self.lines else None
+
+    def is_writable(self) -> bool:
+        return True
+
+    def write(self, line: bytes | memoryview) -> None:
+        self.output += line
+
+
+class HostedWire:
+    """A gateway that runs whenever its output is read."""
+
+    name = "host"
+
+    def __init__(self, model: "Model | None", config: dict[str, Any], clock: Clock = time) -> None:
+        self._clock = clock
+        self.port = _Port()
+        locator = BatchLocator(model, config["slots"]) if model else None
+        fold = as_function(folding_program(config))
+        gateway = Gateway(config, fold, locator, lambda: int(1000 * clock.monotonic()), random.getrandbits(20))
+        facts = {"runtime": f"python-{platform.python_version()}", "window": WINDOW_BYTES}
+        self.server = Server(gateway, config, self.port, lambda: facts)
+
+    def open(self) -> None:
+        pass
+
+    def read(self) -> bytes:
+        for _ in range(PASSES_PER_READ):
+            if (idle_ms := self.server.poll()) and not self.port.lines:
+                if not self.port.output:
+                    self._clock.sleep(min(READ_TIMEOUT_S, idle_ms / 1000))
+                break
+        output, self.port.output = self.port.output, bytearray()
+        return bytes(output)
+
+    def write(self, data: bytes) -> None:
+        self.port.lines.extend(data.splitlines(keepends=True))
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Where records come from, besides a gateway that locates."""

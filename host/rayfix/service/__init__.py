@@ -1,0 +1,1 @@
+"""What `monitor` and `serve` share: the wiring, supervision, and the stores of the site and the model."""
