@@ -60,7 +60,8 @@ WATCH_FRAMES = """async (seconds) => {
 
 FILL_ALERTS = """
     WITH RECURSIVE counted(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counted WHERE n < :count - 1)
-    INSERT INTO alerts SELECT :start + n, 'enter', 'in or out', 1 - n % 2, 'tag-00' || (n / 2 % 5), NULL, 'office'
+    INSERT INTO alerts (time, kind, message, active, tag, anchor, zone)
+    SELECT :start + n, 'enter', 'in or out', 1 - n % 2, 'tag-00' || (n / 2 % 5), NULL, 'office'
     FROM counted"""
 
 

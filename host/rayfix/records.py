@@ -44,6 +44,9 @@ class Alert(NamedTuple):
     tag: str | None = None
     anchor: str | None = None
     zone: str | None = None
+    gateway: str | None = None
+    withdraws: float | None = None
+    """The time of the alert that this one ends, if it ends only because its rule or subject was removed."""
 
 
 class Run(NamedTuple):

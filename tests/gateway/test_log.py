@@ -222,6 +222,25 @@ def test_a_log_of_version_1_is_read_as_it_is_and_upgraded_by_a_writer(path):
         exported(exporting.export_readings, path, 1)
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_the_migration_fills_the_columns_of_alerts_from_their_messages(path, release):
+    shutil.copy(Path(__file__).parents[1] / "released" / release / "log.db", path)
+    alerts = [
+        Alert(1, "gateway_silent", "The gateway on a is b is silent", True, gateway="a is b"),
+        Alert(2, "gateway_silent", "The gateway on a is b is back", False, gateway="a is b"),
+        Alert(3, "gateway_silent", "The gateway on usb is silent", True, gateway="usb"),
+        Alert(4, "enter", "The gateway on x is back", True, "t", None, "den"),
+        Alert(
+            5, "gateway_silent", "No longer watched: The gateway on usb is silent", False, gateway="usb", withdraws=3
+        ),
+        Alert(6, "enter", "No longer watched: The gateway on x is back", False, "t", None, "den", withdraws=4),
+    ]
+    with contextlib.closing(sqlite3.connect(path)) as old, old:
+        old.executemany("INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)", [alert[:7] for alert in alerts])
+    write(path, [])
+    assert query(path, "SELECT * FROM alerts") == alerts
+
+
 @settings(max_examples=30)
 @given(st.lists(fixes, unique_by=lambda fix: fix[:2]))
 def test_any_fixes_are_exported_in_order_as_the_formatter_writes_them(tmp_path_factory, logged):

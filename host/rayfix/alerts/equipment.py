@@ -1,17 +1,14 @@
 """Alerts about anchors and gateways."""
 
-import re
 from collections.abc import Mapping
 
 from rayfix.alerts.ledger import Ledger
-from rayfix.records import Alert
 from rayfix.site.alerts import Kind
 
 ANCHOR_DOWN_S = 30.0
 GATEWAY_SILENT_S = 10.0
 DRIFT_DB = 5.0
 RECOVERY_DB = 1.0
-_GATEWAY_MESSAGE = re.compile(r"The gateway on (.*) is (?:silent|back)$")
 
 
 class OutageAlerts:
@@ -47,12 +44,6 @@ def anchor_outages(ledger: Ledger) -> OutageAlerts:
 def gateway_outages(ledger: Ledger) -> OutageAlerts:
     messages = "The gateway on {} is silent", "The gateway on {} is back"
     return OutageAlerts(ledger, "gateway_silent", GATEWAY_SILENT_S, *messages)
-
-
-def gateway_of(alert: Alert) -> str | None:
-    """An alert has no field for a gateway, which only its message names."""
-    found = _GATEWAY_MESSAGE.search(alert.message)
-    return found[1] if found else None
 
 
 def check_drift(ledger: Ledger, misfits_db: Mapping[str, tuple[float, float]], now: float) -> None:

@@ -10,7 +10,6 @@ from rayfix.site.schema import Site
 
 ABOUT_TAGS = ("enter", "leave", "stay", "silent", "battery")
 ABOUT_ANCHORS = ("anchor_down", "drift")
-UNWATCHED = "No longer watched: "
 
 
 class Condition(NamedTuple):
@@ -71,7 +70,8 @@ class Ledger:
         if (condition, subject) not in self.active:
             anchor = subject if condition.when in ABOUT_ANCHORS else None
             tag = subject if condition.when in ABOUT_TAGS else None
-            alert = Alert(time, condition.when, message, True, tag, anchor, condition.zone)
+            gateway = subject if tag is None and anchor is None else None
+            alert = Alert(time, condition.when, message, True, tag, anchor, condition.zone, gateway)
             self.active[condition, subject] = alert
             self._news.append(alert)
 
@@ -80,7 +80,10 @@ class Ledger:
             self._news.append(alert._replace(time=time, message=message, active=False))
 
     def withdraw(self, alerts: Sequence[Alert], now: float) -> None:
-        self._news += [alert._replace(time=now, message=UNWATCHED + alert.message, active=False) for alert in alerts]
+        self._news += [
+            alert._replace(time=now, message=f"No longer watched: {alert.message}", active=False, withdraws=alert.time)
+            for alert in alerts
+        ]
 
     def remove(self, subject: str, *kinds: str) -> list[Alert]:
         """Take a subject's alerts off without a word, and return them."""

@@ -5,8 +5,6 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from rayfix.alerts.equipment import gateway_of
-from rayfix.alerts.ledger import UNWATCHED
 from rayfix.alerts.tags import LONGEST_GAP_S, Stay
 from rayfix.log.exporting import snapshot
 from rayfix.records import Alert
@@ -48,23 +46,21 @@ def logged_alerts(database: sqlite3.Connection, clauses: str, values: dict[str, 
 
 
 def _open_alerts(database: sqlite3.Connection) -> list[tuple[str, list[Alert]]]:
-    # Whatever came before a tag's or an anchor's last true end is over, and most of a long log is that.
+    # Whatever came before a subject's last true end is over, and most of a long log is that.
     since_last_end = """
         JOIN (
-            SELECT kind AS k, tag AS t, anchor AS a, zone AS z,
-                max(iif(active OR instr(message, :unwatched) = 1, 0, rowid)) AS ended
-            FROM alerts GROUP BY 1, 2, 3, 4
-        ) ON kind = k AND tag IS t AND anchor IS a AND zone IS z
-        WHERE alerts.rowid > ended OR kind = 'gateway_silent' ORDER BY alerts.rowid"""
+            SELECT kind AS k, tag AS t, anchor AS a, zone AS z, gateway AS g,
+                max(iif(active OR withdraws NOT NULL, 0, rowid)) AS ended
+            FROM alerts GROUP BY 1, 2, 3, 4, 5
+        ) ON kind = k AND tag IS t AND anchor IS a AND zone IS z AND gateway IS g
+        WHERE alerts.rowid > ended ORDER BY alerts.rowid"""
     groups: defaultdict[tuple[str, str, str | None], list[Alert]] = defaultdict(list)
-    for alert in logged_alerts(database, since_last_end, {"unwatched": UNWATCHED}):
-        on = groups[alert.tag or alert.anchor or gateway_of(alert) or "", alert.kind, alert.zone]
+    for alert in logged_alerts(database, since_last_end, {}):
+        on = groups[alert.tag or alert.anchor or alert.gateway or "", alert.kind, alert.zone]
         if alert.active:
             on.append(alert)
-        elif alert.message.startswith(UNWATCHED):
-            on[:] = [other for other in on if UNWATCHED + other.message != alert.message]
         else:
-            on.clear()
+            on[:] = [other for other in on if other.time != alert.withdraws]
     return [(subject, on) for (subject, _, _), on in groups.items() if on]
 
 

@@ -7,9 +7,10 @@ from importlib import resources
 from pathlib import Path
 
 from rayfix.errors import RayfixError
+from rayfix.log.migrations import migrate
 
 APPLICATION_ID = int.from_bytes(b"rayf")
-VERSION = 2
+VERSION = 3
 LOCK_PATIENCE_S = 5.0
 PAGE_BYTES = 1024
 """Each period rewrites a page for each tag, so small pages spare an SD card."""
@@ -50,7 +51,8 @@ def open_log(path: Path, create: bool = False) -> sqlite3.Connection:
             _create(database)
         _check(database, path)
         if create and version_of(database) < VERSION:
-            _upgrade(database)
+            with transaction(database):
+                migrate(database)
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute("PRAGMA secure_delete = ON")
         database.execute("PRAGMA wal_autocheckpoint = 4000")
@@ -90,15 +92,6 @@ def _create(database: sqlite3.Connection) -> None:
     database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
     database.execute("PRAGMA journal_mode = WAL")
     database.executescript(f"BEGIN IMMEDIATE; {schema} {stamps} COMMIT;")
-
-
-def _upgrade(database: sqlite3.Connection) -> None:
-    """Version 1 didn't say which run a reading or a change of health is from. No row is rewritten."""
-    with transaction(database):
-        if version_of(database) == 1:  # unless another program got there first
-            for table in "readings", "health":
-                database.execute(f"ALTER TABLE {table} ADD COLUMN run INTEGER")
-            database.execute("PRAGMA user_version = 2")
 
 
 def _check(database: sqlite3.Connection, path: Path) -> None:

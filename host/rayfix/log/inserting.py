@@ -15,7 +15,7 @@ INSERTS = {
     Reading: "INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?, ?)",
     Health: "INSERT OR REPLACE INTO health VALUES (?, ?, ?, ?)",
     Battery: "INSERT OR REPLACE INTO batteries VALUES (?, ?, ?, ?)",
-    Alert: "INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)",
+    Alert: "INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 }
 WITH_A_RUN = (Fix, Event, Reading, Health)
 

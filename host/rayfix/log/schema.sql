@@ -49,7 +49,9 @@ CREATE TABLE batteries (
     PRIMARY KEY (tag, time)
 ) WITHOUT ROWID;
 
-CREATE TABLE alerts (time REAL, kind TEXT, message TEXT, active INTEGER, tag TEXT, anchor TEXT, zone TEXT);
+CREATE TABLE alerts (
+    time REAL, kind TEXT, message TEXT, active INTEGER, tag TEXT, anchor TEXT, zone TEXT, gateway TEXT, withdraws REAL
+);
 CREATE UNIQUE INDEX alerts_once ON alerts (time, kind, message, active);
 
 -- Counting the rows of a full table would take seconds.
