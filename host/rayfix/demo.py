@@ -10,7 +10,7 @@ import pandas as pd
 from rayfix.deploy.flashing import flash_model
 from rayfix.device.emulator import can_emulate, virtual_board
 from rayfix.evaluation.figures.maps import tracks
-from rayfix.evaluation.figures.style import house_style, save
+from rayfix.evaluation.figures.style import house_style, line_styles, save
 from rayfix.evaluation.scoring import pair, score
 from rayfix.evaluation.splits import describe_truth
 from rayfix.evaluation.statistics import summarise
@@ -74,7 +74,8 @@ def follow_walks(folder: Path, model: Model, on_host: bool) -> Outcome:
     table = summarise(errors)
     mean_m, p90_m, zone_hit = table.iloc[0][["mean_m", "p90_m", "zone_hit"]]
     with house_style(), replacing(folder / PICTURE_FILE) as draft:
-        save(tracks(f"Simulated walks: mean error {mean_m:.2f} m", model.site, errors, table), draft, "png")
+        title = f"Simulated walks: mean error {mean_m:.2f} m"
+        save(tracks(title, model.site, errors, table, line_styles([model.method])), draft, "png")
     return Outcome("the host" if obstacle else "a virtual MicroPython gateway", len(fixes), mean_m, p90_m, zone_hit)
 
 

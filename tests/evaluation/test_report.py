@@ -2,6 +2,8 @@ import base64
 import re
 import subprocess
 import sys
+from dataclasses import replace
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -12,8 +14,9 @@ from typer.testing import CliRunner
 
 from rayfix import RayfixError, evaluate
 from rayfix.cli import build
-from rayfix.evaluation.figures import maps
-from rayfix.evaluation.figures.style import house_style, save
+from rayfix.evaluation.figures import catalogue, maps
+from rayfix.evaluation.figures.style import COLOURS, RANGING_STYLES, house_style, save
+from rayfix.evaluation.tables import position_table, significance_table
 from rayfix.radio.folder import simulate_site
 from rayfix.site.editing import site_data
 from rayfix.site.schema import Site
@@ -102,3 +105,45 @@ def test_a_maps_labels_stay_on_the_page_and_below_its_title(tmp_path, depth_m):
         save(figure, tmp_path / "map.svg", "svg")
         panel = figure.axes[0].get_tightbbox()
         assert panel.y0 > -1 and panel.y1 < figure.texts[0].get_window_extent().y0
+
+
+def test_the_titles_of_narrow_floors_do_not_collide(tmp_path):
+    site = Site(name="s", floors=[{"id": floor, "outline": [[0, 0], [9, 0], [9, 70], [0, 70]]} for floor in "123"])
+    errors = pd.DataFrame({"floor": list("123"), "x": 5, "y": 5, "error_m": 1.0})
+    errors = errors.assign(method="inductive:density=histogram,k=3", arithmetic="integer")
+    with house_style():
+        figure = maps.error_map("title", site, errors, errors[:1])
+        save(figure, tmp_path / "map.svg", "svg")
+        titles = [axes.title.get_window_extent() for axes in figure.axes[:3]]
+    assert all(left.x1 < right.x0 for left, right in pairwise(titles))
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    return evaluate(small_site(tmp_path_factory.mktemp("compared")), "auto,knn,centroid", ranges=False)
+
+
+def test_the_report_says_what_auto_chose(compared, tmp_path):
+    compared.write_report(tmp_path / "report.html")
+    assert compared.choices == {"auto": ["tracker"]}
+    assert "auto chose tracker." in str(compared)
+    assert "auto chose tracker." in (tmp_path / "report.html").read_text(encoding="utf-8")
+    split = replace(compared, folds=3, choices={"auto": ["mlp", "tracker", "tracker"]})
+    assert split.describe_choices() == "auto chose tracker in 2 folds and mlp in 1 fold."
+
+
+def test_a_method_has_one_colour_of_its_own(compared):
+    figures = {plate.name: plate.figure for plate in catalogue.position_plates(compared, "walks")}
+    cdf, tracks = (
+        {line.get_label(): line.get_color() for line in figures[name].axes[0].lines} for name in ("cdf", "tracks")
+    )
+    del tracks["truth"]
+    assert len(tracks) == 2 and tracks.items() <= cdf.items()
+    assert not {style["color"] for style in RANGING_STYLES.values()} & set(COLOURS)
+
+
+def test_a_pair_has_the_same_p_value_in_both_tables(compared):
+    tests = compared.tests.query("split == 'still'")
+    assert (tests["paired_t_holm_p"] - tests["paired_t_p"]).max() > 0.002
+    against_best = position_table(compared, "still").cells["Holm p"].str.replace("0.", ".")
+    assert list(significance_table(compared, "still").cells["1"].str.rstrip("*")) == list(against_best)

@@ -1,6 +1,6 @@
 """Compare locating methods on a site's own data."""
 
 from rayfix.evaluation.comparison import evaluate
-from rayfix.evaluation.results import Evaluation
+from rayfix.evaluation.evaluation import Evaluation
 
 __all__ = ["Evaluation", "evaluate"]

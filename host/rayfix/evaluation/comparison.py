@@ -9,9 +9,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from rayfix.errors import RayfixError
-from rayfix.evaluation.contenders import DEFAULT_METHODS, Methods, contenders
+from rayfix.evaluation.contenders import DEFAULT_METHODS, MethodRun, Methods, contenders
+from rayfix.evaluation.evaluation import Evaluation
 from rayfix.evaluation.ranges import RANGING_MODELS, run_ranging, surveyed_signals
-from rayfix.evaluation.results import Evaluation
 from rayfix.evaluation.scoring import score
 from rayfix.evaluation.splits import Fold, survey_folds, trial_fold
 from rayfix.evaluation.sweeps import Variation, check_sweeps, plan_sweeps
@@ -74,18 +74,19 @@ def evaluate(
     work |= {one: [partial(one.contender.run, one.site, fold, floating) for fold in one.folds] for one in swept}
     done, refused = _run(work, jobs, progress)
 
-    errors = [_scored(site, done["method", one.label]) for one in chosen if ("method", one.label) in done]
-    if not errors:
+    runs = {one.label: done["method", one.label] for one in chosen if ("method", one.label) in done}
+    if not runs:
         raise RayfixError(f"no method can run on site {site.name}: {refused['method', chosen[0].label]}")
     rangings = [done["ranging", kind] for kind in kinds if ("ranging", kind) in done]
     return Evaluation(
         site=site,
-        errors=pd.concat(errors, ignore_index=True),
-        range_errors=_joined([run.errors for runs in rangings for run in runs], RANGE_COLUMNS),
+        errors=pd.concat([_scored(site, own) for own in runs.values()], ignore_index=True),
+        range_errors=_joined([run.errors for own in rangings for run in own], RANGE_COLUMNS),
         sweeps=_sweep_table({one: _scored(site, done[one]) for one in swept if one in done}),
         skipped=_skipped(refused) | unswept,
+        choices={label: [run.choice for run in own] for label, own in runs.items() if own[0].choice},
         signals=surveyed_signals(site, samples) if samples and rangings else pd.DataFrame(),
-        curves=_joined([runs[0].curve for runs in rangings], ["method", "rssi_dbm", "distance_m"]),
+        curves=_joined([own[0].curve for own in rangings], ["method", "rssi_dbm", "distance_m"]),
         surveyed_places=len(set(samples.place)) if samples else 0,
         folds=len(splits),
         seed=seed,
@@ -132,8 +133,8 @@ def _attempt(number: int, run: Callable[[], Any]) -> tuple[int, Any]:
         return number, str(error)
 
 
-def _scored(site: Site, folds: list[pd.DataFrame]) -> pd.DataFrame:
-    splits = pd.concat(folds, ignore_index=True).groupby("split", sort=False)
+def _scored(site: Site, runs: list[MethodRun]) -> pd.DataFrame:
+    splits = pd.concat([run.pairs for run in runs], ignore_index=True).groupby("split", sort=False)
     return pd.concat([score(site, pairs) for _, pairs in splits])[ERROR_COLUMNS]
 
 

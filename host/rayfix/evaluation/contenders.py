@@ -13,6 +13,7 @@ from rayfix.evaluation.regressor import Regressor
 from rayfix.evaluation.scoring import pair
 from rayfix.evaluation.splits import Fold
 from rayfix.methods import METHODS, find_method
+from rayfix.methods.base import Locator
 from rayfix.methods.options import METHOD_OPTIONS, NUMBERS, WHOLE_NUMBERS, Options
 from rayfix.model.training import fit_model
 from rayfix.site.schema import Site
@@ -31,6 +32,14 @@ _SETTING = r"\s*[\w-]+\s*="
 
 
 @dataclass(frozen=True)
+class MethodRun:
+    pairs: pd.DataFrame
+    """Each true position, with its fix."""
+    choice: str | None
+    """The method that was trained, if the one asked for picks another."""
+
+
+@dataclass(frozen=True)
 class Contender:
     label: str
     method: str | None = None
@@ -39,20 +48,22 @@ class Contender:
     """A scikit-learn regressor, in place of a method."""
     window: int = 1
 
-    def run(self, site: Site, fold: Fold, floating: bool) -> pd.DataFrame:
+    def run(self, site: Site, fold: Fold, floating: bool) -> MethodRun:
         """Train on the fold, and pair the truth of each of its holdouts with fixes."""
         if self.method is None:
             regressor = Regressor(self.estimator, site, fold.training, self.window)
-            fixes, integer = [regressor.locate(holdout) for holdout in fold.holdouts], False
+            fixes, integer, choice = [regressor.locate(holdout) for holdout in fold.holdouts], False, None
         else:
             model = fit_model(site, fold.training, self.method, self.options)
             fixes = [model.locate(holdout.readings, floating=floating) for holdout in fold.holdouts]
             integer = model.program is not None and not floating
+            choice = _choice(self.method, model.locator)
         tables = [
             pair(site, holdout.truth, found).assign(split=holdout.split)
             for holdout, found in zip(fold.holdouts, fixes, strict=True)
         ]
-        return pd.concat(tables).assign(method=self.label, arithmetic="integer" if integer else "float")
+        pairs = pd.concat(tables).assign(method=self.label, arithmetic="integer" if integer else "float")
+        return MethodRun(pairs, choice)
 
     def takes(self, option: str) -> bool:
         return self.method is not None and option in METHOD_OPTIONS.get(self.method, ())
@@ -77,6 +88,12 @@ def contenders(methods: Methods, shared: Options, window: int = 1) -> list[Conte
         _named(label, one, shared) if isinstance(one, str) else _regressor(label, one, window)
         for label, one in labelled
     ]
+
+
+def _choice(method: str, locator: Locator) -> str | None:
+    if type(locator) is find_method(method):
+        return None
+    return next((name for name in METHODS if type(locator) is find_method(name)), None)
 
 
 def _split_list(text: str) -> list[str]:

@@ -1,18 +1,18 @@
 """What an evaluation found."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import pandas as pd
 
-from rayfix.evaluation import statistics
+from rayfix.evaluation.statistics import compare, summarise
 from rayfix.site.schema import Site
 from rayfix.text import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Results:
     site: Site
     errors: pd.DataFrame
     """A row for each method and true position, with the fix that was compared with it."""
@@ -21,6 +21,8 @@ class Evaluation:
     """sweep, split, method, arithmetic, value, then mean_m over the draws, with their least_m and most_m."""
     skipped: dict[str, str]
     """What couldn't be run on this site, and why."""
+    choices: dict[str, list[str]]
+    """For each method that picks another, as `auto` does, its pick on each fold."""
     signals: pd.DataFrame
     """The survey's mean RSSI against distance."""
     curves: pd.DataFrame
@@ -32,21 +34,21 @@ class Evaluation:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Position errors and hit rates, a row for each split and method, best first."""
-        return statistics.summarise(self.errors)
+        return summarise(self.errors)
 
     @cached_property
     def tests(self) -> pd.DataFrame:
         """Mann-Whitney and paired t-tests between each two methods."""
-        return statistics.compare(self.errors)
+        return compare(self.errors)
 
     @cached_property
     def ranges(self) -> pd.DataFrame:
         """As `table`, for the ranging models' errors of distance."""
-        return statistics.summarise(self.range_errors) if len(self.range_errors) else self.table.iloc[:0]
+        return summarise(self.range_errors) if len(self.range_errors) else self.table.iloc[:0]
 
     @cached_property
     def range_tests(self) -> pd.DataFrame:
-        return statistics.compare(self.range_errors)
+        return compare(self.range_errors)
 
     @property
     def splits(self) -> list[str]:
@@ -74,19 +76,11 @@ class Evaluation:
         trained = f"on {counted(self.surveyed_places, 'surveyed place')}" if self.surveyed_places else "with no survey"
         return f"Trained {trained}, and tested on {tested} ({positions})."
 
-    def write_report(self, path: str | Path) -> None:
-        """Write one HTML file that holds every table and figure."""
-        from rayfix.evaluation.report import write_report  # Matplotlib is slow to import.
-
-        write_report(self, Path(path))
-
-    def write_figures(self, folder: str | Path) -> None:
-        """Write each figure as PDF and SVG, and the errors and tables as CSV."""
-        from rayfix.evaluation.report import write_figures
-
-        write_figures(self, Path(folder))
-
-    def __repr__(self) -> str:
-        from rayfix.evaluation.tables import as_text
-
-        return as_text(self)
+    def describe_choices(self) -> str:
+        """Say which method each `auto` chose."""
+        sentences = []
+        for label, chosen in self.choices.items():
+            counts = Counter(chosen).most_common()
+            parts = [f"{name} in {counted(count, 'fold')}" if self.folds > 1 else name for name, count in counts]
+            sentences.append(f"{label} chose {' and '.join(parts)}.")
+        return " ".join(sentences)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from rayfix.evaluation.figures import charts, maps
-from rayfix.evaluation.figures.style import line_styles, named
-from rayfix.evaluation.results import Evaluation
+from rayfix.evaluation.figures.style import RANGING_STYLES, Styles, line_styles, named
+from rayfix.evaluation.results import Results
 from rayfix.evaluation.sweeps import DRAWS
 
 MAPPED_METHODS = 3
@@ -30,9 +30,9 @@ class Plate:
     figure: Figure
 
 
-def position_plates(evaluation: Evaluation, split: str) -> Iterator[Plate]:
-    site, title, styles = evaluation.site, evaluation.title(split), _styles(evaluation)
-    errors, table = (rows[rows["split"] == split] for rows in (evaluation.errors, evaluation.table))
+def position_plates(results: Results, split: str) -> Iterator[Plate]:
+    site, title, styles = results.site, results.title(split), _styles(results)
+    errors, table = (rows[rows["split"] == split] for rows in (results.errors, results.table))
     if table["mean_m"].isna().all():
         best = table.iloc[0]
         caption = f"Zones found by {named(best['method'], best['arithmetic'])}, as a percentage of each true zone."
@@ -49,7 +49,7 @@ def position_plates(evaluation: Evaluation, split: str) -> Iterator[Plate]:
     walking, standing = errors[errors["walking"]], errors[~errors["walking"]]
     if len(walking):
         caption = "The longest walks, each starting at its dot, and the tracks of the best methods."
-        yield Plate("tracks", caption, maps.tracks(title, site, walking, distinct))
+        yield Plate("tracks", caption, maps.tracks(title, site, walking, distinct, styles))
     if len(standing):
         caption = "Each true point (filled) is joined to the mean of its fixes (open)."
         if standing["unit"].nunique() > maps.MOST_POINTS:
@@ -57,31 +57,32 @@ def position_plates(evaluation: Evaluation, split: str) -> Iterator[Plate]:
         yield Plate("offsets", caption, maps.offsets(title, site, standing, mapped, styles))
 
 
-def range_plates(evaluation: Evaluation, split: str) -> Iterator[Plate]:
-    errors, table = (rows[rows["split"] == split] for rows in (evaluation.range_errors, evaluation.ranges))
+def range_plates(results: Results, split: str) -> Iterator[Plate]:
+    errors, table = (rows[rows["split"] == split] for rows in (results.range_errors, results.ranges))
     if len(table):
-        figure = charts.boxes(evaluation.title(split), errors, table, charts.RANGING_STYLES, "Range error")
+        errors, table = (rows.assign(method=rows["method"] + " ranging") for rows in (errors, table))
+        figure = charts.boxes(results.title(split), errors, table, RANGING_STYLES, "Range error")
         yield Plate("range-boxes", f"Error of the distances to the strongest anchors. {_BOXES}", figure)
 
 
-def sweep_plates(evaluation: Evaluation, split: str) -> Iterator[Plate]:
-    for name, rows in evaluation.sweeps[evaluation.sweeps["split"] == split].groupby("sweep"):
-        figure = charts.sweep(evaluation.title(split), str(name), rows, _styles(evaluation))
+def sweep_plates(results: Results, split: str) -> Iterator[Plate]:
+    for name, rows in results.sweeps[results.sweeps["split"] == split].groupby("sweep"):
+        figure = charts.sweep(results.title(split), str(name), rows, _styles(results))
         yield Plate(f"sweep-{name}", _SWEEPS[str(name)], figure)
 
 
-def survey_plates(evaluation: Evaluation) -> Iterator[Plate]:
-    if len(evaluation.signals):
-        fitted_on = "the first fold's part of the survey" if evaluation.folds > 1 else "the survey"
+def survey_plates(results: Results) -> Iterator[Plate]:
+    if len(results.signals):
+        fitted_on = "the first fold's part of the survey" if results.folds > 1 else "the survey"
         caption = (
             "RSSI against distance, with a dot for each anchor's mean at each surveyed place. The thin line is the "
             "log-distance law fitted to the dots, for a clear path. The others show the distance that each ranging "
             f"model (float) gives for a steady reading; they were fitted to the strongest anchors in {fitted_on}."
         )
-        title = f"{evaluation.site_name}, survey"
-        figure = charts.signals(title, evaluation.signals, evaluation.curves)
+        title = f"{results.site_name}, survey"
+        figure = charts.signals(title, results.signals, results.curves)
         yield Plate("rssi-distance", caption, figure)
 
 
-def _styles(evaluation: Evaluation) -> charts.Styles:
-    return line_styles([*evaluation.table["method"], *evaluation.sweeps["method"]])
+def _styles(results: Results) -> Styles:
+    return line_styles([*results.table["method"], *results.sweeps["method"]])

@@ -1,23 +1,14 @@
 """Figures of distributions and curves."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
-from rayfix.evaluation.figures.style import COLOURS, INK, named, panels
+from rayfix.evaluation.figures.style import INK, RANGING_STYLES, Styles, named, panels
 from rayfix.evaluation.tables import SWEEP_AXES
 from rayfix.radio.pathloss import NEAREST_M, fit_path_loss
 
-Styles = dict[str, dict[str, Any]]
-RANGING_STYLES: Styles = {
-    "linear": {"color": COLOURS[6], "linestyle": "dotted"},
-    "log": {"color": COLOURS[3], "linestyle": "solid"},
-    "svr": {"color": COLOURS[2], "linestyle": "dashed"},
-    "mlp": {"color": COLOURS[7], "linestyle": "dashdot"},
-}
 _MOST_DOTS = 4000
 _MOST_ROOMS = 25
 
@@ -42,6 +33,7 @@ def cdf(title: str, errors: pd.DataFrame, table: pd.DataFrame, styles: Styles) -
 def boxes(title: str, errors: pd.DataFrame, table: pd.DataFrame, styles: Styles, quantity: str) -> Figure:
     figure, (axes,) = panels(title, 1, 1, 0.4 + 0.22 * len(table))
     for place, method in enumerate(table["method"]):
+        colour = styles[method]["color"]
         axes.boxplot(
             errors.loc[errors["method"] == method, "error_m"].dropna(),
             positions=[place],
@@ -51,9 +43,9 @@ def boxes(title: str, errors: pd.DataFrame, table: pd.DataFrame, styles: Styles,
             showfliers=False,
             showmeans=True,
             patch_artist=True,
-            boxprops={"facecolor": (styles[method]["color"], 0.55), "linewidth": 0.7},
-            whiskerprops={"linewidth": 0.7},
-            capprops={"linewidth": 0.7},
+            boxprops={"facecolor": (colour, 0.45), "edgecolor": colour},
+            whiskerprops={"color": colour},
+            capprops={"color": colour},
             medianprops={"color": INK},
             meanprops={"marker": "D", "markersize": 3.5, "markerfacecolor": "white", "markeredgecolor": INK},
         )
@@ -83,7 +75,8 @@ def signals(title: str, surveyed: pd.DataFrame, curves: pd.DataFrame) -> Figure:
     loss = fit_path_loss(*(surveyed[[name]] for name in ("rssi_dbm", "distance_m", "walls", "floors")))
     axes.plot(distance_m, loss.expected_dbm(distance_m), color=INK, lw=0.8, label=f"path loss, n = {loss.exponent:.1f}")
     for name, curve in curves.groupby("method", sort=False):
-        axes.plot(curve["distance_m"], curve["rssi_dbm"], label=f"{name!s} ranging", **RANGING_STYLES[str(name)])
+        label = f"{name!s} ranging"
+        axes.plot(curve["distance_m"], curve["rssi_dbm"], label=label, **RANGING_STYLES[label])
     axes.grid()
     axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1.02), markerscale=2)
     return figure

@@ -1,5 +1,6 @@
 """Figures drawn on the floor plan."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.patches import Polygon
 
-from rayfix.evaluation.figures.charts import Styles
-from rayfix.evaluation.figures.style import INK, PAGE_WIDTH_IN, named, panels
+from rayfix.evaluation.figures.style import INK, PAGE_WIDTH_IN, Styles, named, panels
 from rayfix.site.schema import Floor, Site
 
 MOST_FLOORS = 6
@@ -21,10 +21,9 @@ MOST_WALKS = 6
 MOST_POINTS = 100
 _CELLS_ACROSS = 22
 _TALLEST_IN = 6.0
-_TRACK_STYLES: list[dict[str, Any]] = [
-    {"color": "#0077bb", "linewidth": 1.1, "zorder": 6},
-    {"color": "#ee7733", "linewidth": 0.7, "zorder": 3},
-]
+_TITLE_CHARACTERS = 84
+"""About so many fit across the page, beside a colour bar."""
+_TRACK_WEIGHTS: list[dict[str, Any]] = [{"linewidth": 1.2, "zorder": 6}, {"linewidth": 0.7, "zorder": 3}]
 
 
 def error_map(title: str, site: Site, errors: pd.DataFrame, table: pd.DataFrame) -> Figure:
@@ -57,9 +56,9 @@ def offsets(title: str, site: Site, errors: pd.DataFrame, table: pd.DataFrame, s
     return figure
 
 
-def tracks(title: str, site: Site, errors: pd.DataFrame, table: pd.DataFrame) -> Figure:
+def tracks(title: str, site: Site, errors: pd.DataFrame, table: pd.DataFrame, styles: Styles) -> Figure:
     """The longest walks, each on the floor where it spends most time, with the two best methods' fixes."""
-    table = table[: len(_TRACK_STYLES)]
+    table = table[: len(_TRACK_WEIGHTS)]
     errors = errors[errors["method"].isin(table["method"])]
     walks = sorted(errors.groupby("unit").size().nlargest(MOST_WALKS).index)
     columns, height_in = _layout(site, errors, len(walks))
@@ -74,8 +73,8 @@ def tracks(title: str, site: Site, errors: pd.DataFrame, table: pd.DataFrame) ->
         for rank, (method, arithmetic) in enumerate(zip(table["method"], table["arithmetic"], strict=True)):
             own = rows[rows["method"] == method]
             label = named(method, arithmetic)
-            axes.plot(own["x_fix"], own["y_fix"], label=label, **_TRACK_STYLES[rank])
-        axes.set_title(walk + _floor_suffix(site, floor))
+            axes.plot(own["x_fix"], own["y_fix"], label=label, **styles[method], **_TRACK_WEIGHTS[rank])
+        axes.set_title(_panel_title(walk, site, floor, columns))
     figure.set_figheight(figure.get_figheight() + 0.4)  # Room for the legend.
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
@@ -92,7 +91,7 @@ def _method_and_floor_panels(
     views = []
     for axes, (floor, method, arithmetic) in zip(grid, shown, strict=True):
         _draw_plan(axes, site, floor)
-        axes.set_title(named(method, arithmetic) + _floor_suffix(site, floor))
+        axes.set_title(_panel_title(named(method, arithmetic), site, floor, columns))
         views.append((axes, errors[(errors["method"] == method) & (errors["floor"] == floor)]))
     return figure, views
 
@@ -105,8 +104,10 @@ def _layout(site: Site, errors: pd.DataFrame, count: int) -> tuple[int, float]:
     return columns, min(height_in, 4.0, _TALLEST_IN / -(-count // columns)) + 0.45
 
 
-def _floor_suffix(site: Site, floor: str) -> str:
-    return f", floor {floor}" if len(site.floors) > 1 else ""
+def _panel_title(subject: str, site: Site, floor: str, columns: int) -> str:
+    """Return a title that is wrapped to its column."""
+    text = f"{subject}, floor {floor}" if len(site.floors) > 1 else subject
+    return textwrap.fill(text, _TITLE_CHARACTERS // columns, max_lines=4, placeholder="...")
 
 
 def _draw_plan(axes: Axes, site: Site, floor_id: str) -> None:

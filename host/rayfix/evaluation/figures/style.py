@@ -20,6 +20,15 @@ COLOURS = (
 )
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 
+Styles = dict[str, dict[str, Any]]
+# No method has these colours, so a colour means one thing throughout a report.
+RANGING_STYLES: Styles = {
+    "linear ranging": {"color": "#666633", "linestyle": "dotted"},
+    "log ranging": {"color": "#cc6677", "linestyle": "solid"},
+    "svr ranging": {"color": "#663333", "linestyle": "dashed"},
+    "mlp ranging": {"color": "#aa4499", "linestyle": "dashdot"},
+}
+
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8.5,
     "axes.titlesize": 8.5,
@@ -51,7 +60,7 @@ def house_style() -> Iterator[None]:
 def panels(title: str, count: int, columns: int, height_in: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
     """Return a figure of `count` axes, in rows of the given height."""
     rows = -(-count // columns)
-    figure = Figure(figsize=(PAGE_WIDTH_IN, rows * height_in + 0.5), layout="compressed")
+    figure = Figure(figsize=(PAGE_WIDTH_IN, rows * height_in + 0.5), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold")
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in grid[count:]:
@@ -66,7 +75,7 @@ def save(figure: Figure, target: Any, kind: str) -> None:
     figure.savefig(target, format=kind, metadata=_NO_DATE.get(kind))
 
 
-def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
+def line_styles(labels: Iterable[str]) -> Styles:
     """Give a method the same colour in every report. Its variants differ in their dashes."""
     families: dict[str, list[str]] = {}
     for label in sorted(set(labels)):
@@ -74,7 +83,7 @@ def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     colours = dict(zip(METHODS, cycle(COLOURS)))
     taken = {colours[family] for family in families if family in colours}
     spare = cycle([colour for colour in COLOURS[::-1] if colour not in taken] or [INK])
-    styles: dict[str, dict[str, Any]] = {}
+    styles: Styles = {}
     for family, variants in families.items():
         colour = colours.get(family) or next(spare)
         styles |= {label: {"color": colour, "linestyle": dash} for label, dash in zip(variants, cycle(DASHES))}
