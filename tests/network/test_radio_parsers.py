@@ -24,8 +24,14 @@ LONG_ADDRESS = bytes.fromhex("0013a2007e7d1113")
         (FLAGS + bytes.fromhex("0aff4c001005031c000000") + NAME, None),
         (b"\x1b\x09" + ibeacon()[4:], None),
         (b"", None),
+        (ibeacon(258, 65535).replace(b"\x4c\x00", b"\xff\xff"), IBEACON),
+        (b"\x1b\xff\x18\x01\xbe\xac" + ibeacon(258, 65535)[9:] + b"\x00", IBEACON),
+        (NAME + b"\x00\x00\x00" + b"\x02\x00\x07" + b"\x01\xff" + ibeacon(258, 65535), IBEACON),
     ],
-    ids=["ibeacon", "no flags", "padded", "no power byte", "eddystone", "cut", "a phone", "inside a name", "empty"],
+    ids=[
+        *("ibeacon", "no flags", "padded", "no power byte", "eddystone", "cut", "a phone", "inside a name", "empty"),
+        *("a clone", "altbeacon", "after padding and empty fields"),
+    ],
 )
 def test_beacon_identities(payload, identity):
     beacon = parse_advertisement(payload)[0]
@@ -49,6 +55,29 @@ def test_beacon_identities(payload, identity):
 )
 def test_batteries(payload, battery):
     assert parse_advertisement(payload)[1:] == battery
+
+
+@pytest.mark.parametrize(
+    ("field", "battery"),
+    [
+        pytest.param("16 aafe 21 010b 0b86 1500 0000 0000 0400", (2950, -1), id="kkm"),
+        pytest.param("16 aafe 21 0002 1500", (-1, -1), id="kkm without voltage"),
+        pytest.param("16 aafe 22 07 5a c30000000002 0601", (-1, 90), id="kkm system"),
+        pytest.param("ff 9904 05 1000 4000 c000 0000 0000 0400 9616 01 0010 c30000000002", (2800, -1), id="ruuvi 5"),
+        pytest.param("ff 9904 05 1000 4000 c000 0000 0000 0400 ffff 01 0010 c30000000002", (-1, -1), id="unmeasured"),
+        pytest.param("ff 9904 03 50 1500 c000 0000 0000 03e8 0b54", (2900, -1), id="ruuvi 3"),
+        pytest.param("16 e1ff a1 08 40 0200000000c3 504c5553", (-1, 64), id="minew"),
+        pytest.param("16 4252 41 37 c30000000002 0606 06 0000", (-1, 55), id="holyiot"),
+        pytest.param("16 192a 21", (-1, 33), id="characteristic"),
+        pytest.param("16 d2fc 42 0200000000c3 0161", (-1, 97), id="bthome with its address"),
+        pytest.param("16 d2fc 40 02 0101 3a 01 05 010101 01 61", (-1, 97), id="bthome out of order"),
+        pytest.param("16 d2fc 40 53 02 0161", (-1, -1), id="bthome text"),
+    ],
+)
+def test_vendors_batteries_are_read_and_a_cut_frame_gives_no_other_value(field, battery):
+    data = bytes.fromhex(field)
+    found = [parse_advertisement(FLAGS + bytes([size]) + data[:size])[1:] for size in range(len(data) + 1)]
+    assert found[-1] == battery and set(found) <= {battery, (-1, -1)}
 
 
 def test_a_beacon_tag_sends_an_ibeacon():
