@@ -17,6 +17,8 @@ class Legend:
     away_periods: int
     origin_m: tuple[int, int] = (0, 0)
     has_position: bool = True
+    knows_gains: bool = True
+    """False for a model that has seen none of the anchors' readings, and so takes their receivers to be alike."""
 
     def fix(self, period: int, tag: str, numbers: Sequence[int], age_periods: int) -> Fix:
         """Spell out a program's five numbers. Periods count from time zero."""

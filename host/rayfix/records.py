@@ -20,6 +20,13 @@ class Health(NamedTuple):
     up: bool
 
 
+class Gain(NamedTuple):
+    """How much stronger than a typical receiver an anchor reads, by its owner's calibration. Only gateways are told."""
+
+    anchor: str
+    db: int
+
+
 class Event(NamedTuple):
     """`kind` is enter, leave or away. A tag that goes away leaves its zone first; an away event has no zone."""
 

@@ -12,7 +12,7 @@ from rayfix.inputs.espresense_payloads import Nodes, aliases_of
 from rayfix.inputs.espresense_reports import HeldReports, Report
 from rayfix.inputs.other_hosts import Collector
 from rayfix.mqtt import messages
-from rayfix.records import Battery, Event, Fix, Health, RadioNews, Reading, Run
+from rayfix.records import Battery, Event, Fix, Gain, Health, RadioNews, Reading, Run
 from rayfix.site.schema import Site
 from support.radios import IRK, UUID, make_site
 
@@ -30,6 +30,7 @@ def test_version_3_sends_a_packet_and_version_4_an_adjusted_mean():
     ]
     assert read("devices/keys/lab_door", {"rssi": -70.25, "rxAdj": 20, "batt": 81}) == [
         Report(100, "keys", "Lab Door", -50.25, True),
+        Gain("Lab Door", 20),
         Battery(100, "keys", None, 81),
     ]
 
@@ -50,13 +51,30 @@ def test_only_listed_devices_are_read(device, fields, listed):
     assert (
         record.tag == "keys"
         if listed
-        else record == RadioNews(100, {"stranger": device, "anchor": "Lab Door", "rssi": -70})
+        else record == RadioNews(100, {"stranger": device, "name": None, "anchor": "Lab Door", "rssi": -70})
     )
 
 
 @pytest.mark.parametrize("device", [f"irk:{'ab' * 16}", "node:attic"])
 def test_a_strangers_key_and_a_nodes_own_beacon_go_nowhere(device):
     assert read(f"devices/{device}/lab_door", {"rssi": -70}) == []
+
+
+def test_version_5_reads_as_version_4_does_and_version_3_tells_its_gain_apart():
+    expected = [Report(100, "keys", "Lab Door", -75, True), Gain("Lab Door", -9)]
+    assert read("devices/keys/lab_door", {"rssi": -66.0, "rawRssi": -75.0}) == expected
+    assert read("devices/keys/lab_door", {"rssi": -66.0, "rxAdj": -9}) == expected
+    assert read("rooms/lab_door/rx_adj_rssi", b"-9") == expected[1:]
+
+
+def test_a_device_is_known_by_its_name_only_if_it_is_listed_so():
+    nodes = Nodes(["a"], {tag: tag for tag in ("name:Blue Keyring", "keys")})
+    listed, other, phone = (
+        nodes.read(f"espresense/devices/{device}/a", json.dumps({"rssi": -70, "name": name}).encode(), 1)[0]
+        for device, name in [("tile:12", "blue keyring"), ("tile:34", "Keys"), (f"irk:{IRK.hex()}", "Phone")]
+    )
+    assert listed.tag == "name:Blue Keyring"
+    assert (other.data["stranger"], other.data["name"], phone.data["stranger"]) == ("tile:34", "Keys", "name:Phone")
 
 
 def test_a_nodes_status_is_its_health():
@@ -122,7 +140,7 @@ def test_a_report_stands_for_a_while_and_a_mean_follows_its_trend():
 
 
 VALUES = st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3) | st.just([])
-KEYS = st.sampled_from([*Fix._fields, "kind", "rssi", "rxAdj", "mac", "irk", "mV", "batt"])
+KEYS = st.sampled_from([*Fix._fields, "kind", "rssi", "rxAdj", "rawRssi", "name", "mac", "irk", "mV", "batt"])
 
 
 @given(st.binary(max_size=20) | st.dictionaries(KEYS, VALUES).map(json.dumps).map(str.encode) | st.just(b"[" * 9999))

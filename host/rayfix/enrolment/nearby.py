@@ -70,4 +70,5 @@ class Nearby:
                 known = self._strangers.get(tag)
                 is_better = news["rssi"] > known.rssi if known else len(self._strangers) < MOST
                 if is_better and now < self._window_end and not name_fault(tag):
-                    self._strangers[tag] = Candidate(tag, {"id": tag}, round(news["rssi"]), anchor)
+                    label = f"{news['name']} ({tag})" if news.get("name") else tag
+                    self._strangers[tag] = Candidate(label, {"id": tag}, round(news["rssi"]), anchor)

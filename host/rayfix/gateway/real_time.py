@@ -9,12 +9,13 @@ from typing import Any
 from rayfix import limits
 from rayfix.gateway.decoding import Decoder
 from rayfix.gateway.encoding import Heard, ReadingEncoder, health_command, radio_request
+from rayfix.gateway.gains import Gains
 from rayfix.gateway.link import Link, RestartedError, SilentError
 from rayfix.gateway.ordering import EventHold
 from rayfix.gateway.source import Source
 from rayfix.gateway.timeline import Timeline
 from rayfix.gateway.wires import READ_TIMEOUT_S, Clock, Wire
-from rayfix.records import Event, Health, Heartbeat, Reading, Record, Run
+from rayfix.records import Event, Gain, Health, Heartbeat, Reading, Record, Run
 from rayfix.text import name_fault
 
 logger = logging.getLogger(__name__)
@@ -41,11 +42,15 @@ class LiveSource(Source):
         self._drops: Counter[str] = Counter()
         self._fed_at = self._event_at = self._renew_at = 0.0
         self._events = EventHold()
+        self._gains = Gains()
 
-    def feed(self, records: Iterable[Reading | Health]) -> None:
+    def feed(self, records: Iterable[Reading | Health | Gain]) -> None:
         for record in records:
             if isinstance(record, Health):
                 self._fed_health[record.anchor] = record.up
+                continue
+            if isinstance(record, Gain):
+                self._gains.note(record)
                 continue
             if len(self._fed) == MOST_FED:
                 self._drops["stale_readings"] += 1
@@ -79,6 +84,7 @@ class LiveSource(Source):
         self._listed_tags.update(link.description.listed_tags)
         self._anchors = {anchor: index for index, anchor in enumerate(link.description.legend.anchors)}
         self._encoder = ReadingEncoder(link.greeting, self._listed_tags.__contains__)
+        self._gains.begin(link.description.legend)
         self._told_health: dict[str, bool] = {}
         timeline = Timeline(link, self._clock)
         decoder = Decoder(link, timeline.absolute)
@@ -123,7 +129,7 @@ class LiveSource(Source):
     def _pass_on(self, link: Link, records: list[Record]) -> None:
         if any(isinstance(record, Event) for record in records):
             self._event_at = self._clock.monotonic()
-        records = self._events([self._with_drops(record) for record in records])
+        records = self._events([self._with_drops(self._gains.restored(record)) for record in records])
         if link.status.asked_at > self._event_at and link.is_drained():
             records += self._events.release()
         if records:
@@ -164,5 +170,6 @@ class LiveSource(Source):
             elif not now - when < STALE_S:
                 self._drops["stale_readings"] += 1
             else:
-                heard.append((tag, self._anchors[anchor], round(rssi_dbm), int(1000 * max(0, now - when))))
+                level_dbm = self._gains.removed(anchor, round(rssi_dbm))
+                heard.append((tag, self._anchors[anchor], level_dbm, int(1000 * max(0, now - when))))
         return heard

@@ -10,7 +10,7 @@ from typing import Any
 from rayfix.errors import RayfixError
 from rayfix.gateway.link import Link, RestartedError, SilentError
 from rayfix.gateway.wires import Clock, Wire
-from rayfix.records import Contact, Health, Reading, Subscriber
+from rayfix.records import Contact, Gain, Health, Reading, Subscriber
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Source(ABC):
     def close(self) -> None:
         self._wire.close()
 
-    def feed(self, records: Iterable[Reading | Health]) -> None:  # noqa: B027
+    def feed(self, records: Iterable[Reading | Health | Gain]) -> None:  # noqa: B027
         """Pass on what the host hears, from any thread. A replay takes nothing."""
 
     def ask_radios(self, request: dict[str, Any]) -> None:  # noqa: B027

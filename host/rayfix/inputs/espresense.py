@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rayfix.inputs.espresense_payloads import Nodes, aliases_of
 from rayfix.inputs.espresense_reports import MEAN_OVER_S, HeldReports, Report
 from rayfix.live.session import Session
-from rayfix.records import Health, RadioNews, Record, Run
+from rayfix.records import Gain, Health, RadioNews, Record, Run
 from rayfix.site.keys import stored_irks
 from rayfix.site.secrets import Secrets
 
@@ -31,6 +31,8 @@ class NodeFeed:
                 self._hold(record)
             elif isinstance(record, Health):
                 self._set_up([record.anchor], record.up)
+            elif isinstance(record, Gain):
+                self._session.feed([record])
             else:
                 self._session.publish(record)
 

@@ -8,14 +8,17 @@ from typing import Any
 from rayfix import limits
 from rayfix.inputs.espresense_reports import Report
 from rayfix.mqtt.messages import is_number, json_object
-from rayfix.records import Battery, Health, RadioNews
-from rayfix.text import refuse_secret_ids
+from rayfix.records import Battery, Gain, Health, RadioNews
+from rayfix.text import name_fault, refuse_secret_ids
 
 logger = logging.getLogger(__name__)
 
-SUBSCRIPTIONS = ("espresense/devices/+/+", "espresense/rooms/+/status")
+SUBSCRIPTIONS = ("espresense/devices/+/+", "espresense/rooms/+/status", "espresense/rooms/+/rx_adj_rssi")
 BATTERY_EVERY_S = 60
 MOST_WARNINGS = 20
+LARGEST_GAIN_DB = 100
+NAME_PREFIX = "name:"
+"""A tag whose id starts so is the device that has this name."""
 
 
 class Nodes:
@@ -29,27 +32,33 @@ class Nodes:
         self._battery_at: dict[str, float] = {}
         self._warned: set[str] = set()
 
-    def read(self, topic: str, payload: bytes, now: float) -> list[Report | Health | Battery | RadioNews]:
+    def read(self, topic: str, payload: bytes, now: float) -> list[Report | Gain | Health | Battery | RadioNews]:
         _, kind, name, last = topic.split("/")
         node = name if kind == "rooms" else last
         anchor = self._anchors.get(node) or self._anchors.get(_plain(node))
         if anchor is None:
             self._warn(f"ESPresense node {node[:64]!r} isn't an anchor here: to use it, add it to the site and retrain")
         if kind == "rooms":
-            return [Health(now, anchor, payload == b"online")] if anchor and payload in (b"online", b"offline") else []
+            return _node_state(anchor, last, payload, now) if anchor else []
         fields: dict[str, Any] = json_object(payload)
         tag = self._tag(name, fields)
-        report = _report(fields, tag or name, anchor or node, now)
+        rssi_dbm, gain_db = _signal(fields)
         if tag and anchor:
-            return [report, *self._battery(fields, tag, now)]
-        if name.startswith(("irk:", "node:")):  # the one id is a phone's key, and the other a node's own beacon
+            report = Report(now, tag, anchor, rssi_dbm, is_mean=gain_db is not None or isinstance(rssi_dbm, float))
+            return [report, *([] if gain_db is None else [Gain(anchor, gain_db)]), *self._battery(fields, tag, now)]
+        label = _name_of(fields)
+        if name.startswith("irk:") and label:  # that id is a phone's key, so it is offered by its name
+            name = NAME_PREFIX + label
+        if name.startswith(("irk:", "node:")):  # the second is a node's own beacon
             return []
-        return [RadioNews(now, {"stranger": name, "anchor": report.anchor, "rssi": round(report.rssi_dbm)})]
+        return [RadioNews(now, {"stranger": name, "name": label, "anchor": anchor or node, "rssi": round(rssi_dbm)})]
 
     def _tag(self, device: str, fields: dict[str, Any]) -> str | None:
         if not self._tags:
             self._warn("no tags are listed, so ESPresense's devices are ignored: add their ids to the site's [[tags]]")
-        aliases = [alias for alias in (device, fields.get("mac"), f"irk:{fields.get('irk')}") if isinstance(alias, str)]
+        label = _name_of(fields)
+        names = device, fields.get("mac"), f"irk:{fields.get('irk')}", label and NAME_PREFIX + label
+        aliases = [alias for alias in names if isinstance(alias, str)]
         return next(filter(None, (self._tags.get(alias) or self._tags.get(_plain(alias)) for alias in aliases)), None)
 
     def _battery(self, report: dict[str, Any], tag: str, now: float) -> list[Battery]:
@@ -65,14 +74,37 @@ class Nodes:
             logger.warning("%s", message)
 
 
-def _report(fields: dict[str, Any], tag: str, anchor: str, now: float) -> Report:
-    """Version 4 has taken its receiver's adjustment off the value. Version 3 hasn't, and doesn't send it."""
-    rssi_dbm, adjustment_db = fields.get("rssi", ""), fields.get("rxAdj", 0)
-    if not is_number(rssi_dbm) or not is_number(adjustment_db):
+def _node_state(anchor: str, setting: str, payload: bytes, now: float) -> list[Any]:
+    if setting == "status":
+        return [Health(now, anchor, payload == b"online")] if payload in (b"online", b"offline") else []
+    # Version 3 tells its adjustment only here.
+    return [Gain(anchor, _gain_db(float(payload)))] if payload else []
+
+
+def _signal(fields: dict[str, Any]) -> tuple[float, int | None]:
+    """Return what the antenna measured, and the receiver's gain if the report tells it.
+
+    Versions 4 and 5 take the gain off `rssi`: the first sends it as `rxAdj`, the second sends `rawRssi` too.
+    """
+    rssi_dbm, adjustment_db, raw_dbm = fields.get("rssi", ""), fields.get("rxAdj"), fields.get("rawRssi")
+    if not is_number(rssi_dbm) or not all(value is None or is_number(value) for value in (adjustment_db, raw_dbm)):
         raise ValueError("no RSSI")
-    if not limits.WEAKEST_DBM <= rssi_dbm + adjustment_db <= limits.STRONGEST_DBM:
+    if raw_dbm is None and adjustment_db is not None:
+        raw_dbm = rssi_dbm + adjustment_db
+    if not limits.WEAKEST_DBM <= (rssi_dbm if raw_dbm is None else raw_dbm) <= limits.STRONGEST_DBM:
         raise ValueError("impossible RSSI")
-    return Report(now, tag, anchor, rssi_dbm + adjustment_db, is_mean="rxAdj" in fields or isinstance(rssi_dbm, float))
+    return (rssi_dbm, None) if raw_dbm is None else (raw_dbm, _gain_db(raw_dbm - rssi_dbm))
+
+
+def _gain_db(adjustment_db: float) -> int:
+    if not abs(adjustment_db) <= LARGEST_GAIN_DB:
+        raise ValueError("impossible adjustment")
+    return round(adjustment_db)
+
+
+def _name_of(fields: dict[str, Any]) -> str | None:
+    name = fields.get("name")
+    return name if isinstance(name, str) and not name_fault(NAME_PREFIX + name) and "irk:" not in name else None
 
 
 def aliases_of(tag: str, identities: Mapping[str, str], irk: bytes | None) -> dict[str, str]:
@@ -81,7 +113,7 @@ def aliases_of(tag: str, identities: Mapping[str, str], irk: bytes | None) -> di
     if mac := identities.get("mac"):
         aliases += [mac, f"known:{mac}"]
     if beacon := identities.get("ibeacon"):
-        aliases.append(f"iBeacon:{beacon}")
+        aliases += [f"iBeacon:{beacon}", f"altBeacon:{beacon}"]
     if uid := identities.get("eddystone"):
         aliases += [f"eddy:{uid}", f"eddy:{uid[:10]}{uid[8:]}"]  # nodes print the fifth byte twice
     return dict.fromkeys(aliases, tag)

@@ -10,7 +10,7 @@ from rayfix.gateway.source import Source
 from rayfix.live.losses import LossWarnings
 from rayfix.live.merging import Merger
 from rayfix.log.writer import LogWriter
-from rayfix.records import Health, Reading, Record, Subscriber
+from rayfix.records import Gain, Health, Reading, Record, Subscriber
 
 TICK_S = 0.25
 MOST_WAITING = 256
@@ -46,7 +46,7 @@ class Session:
     def subscribe(self, subscriber: Subscriber) -> None:
         self._subscribers += (subscriber,)
 
-    def feed(self, records: Iterable[Reading | Health]) -> None:
+    def feed(self, records: Iterable[Reading | Health | Gain]) -> None:
         """Give the gateways what the host has just heard, timed by `time.time()`. Each takes its own anchors'."""
         records = list(records)
         for source in self.sources:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -48,7 +48,8 @@ class Model:
 
     @property
     def legend(self) -> Legend:
-        return self.site.legend(self.origin_m, self.locator.has_position)
+        legend = self.site.legend(self.origin_m, self.locator.has_position)
+        return replace(legend, knows_gains=self.survey_digest is not None)
 
     @property
     def expected_error_m(self) -> float | None:
