@@ -7,6 +7,7 @@ packages=(
     gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
     gcc-riscv64-unknown-elf
     gcc-avr avr-libc avrdude simavr libsimavr-dev libelf-dev
+    arduino-builder arduino-core-avr
     mosquitto openssl
     chromium fonts-dejavu-core
 )

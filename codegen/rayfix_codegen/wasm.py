@@ -17,7 +17,7 @@ from rayfix_codegen.program import Program
 from rayfix_codegen.storage import Array
 from rayfix_codegen.targets import Target
 
-FLAGS = ("-target", "wasm32-freestanding", "-O2", "-mbulk-memory", "-fno-sanitize=all", "-g0")
+FLAGS = ("-O2", "-mbulk-memory", "-fno-sanitize=all", "-g0")
 RUNS_PER_CALL = 256
 """Ctrl-C is noticed only between calls."""
 MOST_INSTRUCTIONS = 10**7
@@ -53,7 +53,7 @@ class CompiledProgram:
             return f"{values.dtype}_t {name}[{values.size}];"
 
         library = emit_c("model", [program], declare=declare_empty)
-        self._sandbox = _Sandbox(_compile(library.header, library.source + _driver(program)))
+        self._sandbox = Sandbox(compile_module(library.header, library.source + _driver(program)))
         for name, values in tables.items():
             self._sandbox.array(name, values.dtype.name, values.size)[:] = values
         self._afresh = self._sandbox.array("afresh", "uint8", RUNS_PER_CALL)
@@ -90,7 +90,8 @@ def _driver(program: Program) -> str:
 
 
 @lru_cache(maxsize=16)
-def _compile(header: str, source: str) -> bytes:
+def compile_module(header: str, source: str, flags: tuple[str, ...] = ("-target", "wasm32-freestanding")) -> bytes:
+    """Compile model.h and model.c, with no C library."""
     if not (zig := zig_path()):
         raise CodegenError("there is no C compiler: run `pip install ziglang`")
     try:
@@ -98,14 +99,14 @@ def _compile(header: str, source: str) -> bytes:
             folder = Path(scratch)
             (folder / "model.h").write_text(header, encoding="utf-8")
             (folder / "model.c").write_text(source, encoding="utf-8")
-            run_tool([zig, "cc", *FLAGS, "-c", "model.c", "-o", "model.o"], folder)
+            run_tool([zig, "cc", *flags, *FLAGS, "-c", "model.c", "-o", "model.o"], folder)
             run_tool([zig, "wasm-ld", "--no-entry", "--export-all", "model.o", "-o", "model.wasm"], folder)
             return (folder / "model.wasm").read_bytes()
     except OSError as error:
         raise CodegenError(f"the C compiler can't run: {error}") from error
 
 
-class _Sandbox:
+class Sandbox:
     """A loaded module, whose global arrays NumPy can see for as long as this lives."""
 
     def __init__(self, module: bytes) -> None:

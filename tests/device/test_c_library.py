@@ -76,6 +76,16 @@ def test_the_command_writes_an_example_that_checks_itself(model, tmp_path):
     assert run_main(None, tmp_path).endswith("all fixes equal the host's\n")
 
 
+def test_the_whole_folder_drops_into_a_program_or_a_cmake_project(model, tmp_path):
+    write_library(model, BOARDS["generic"], tmp_path / "lib")
+    (tmp_path / "app.c").write_text(DESCRIBE)
+    run([need("gcc"), *STRICT, "-Ilib", *tmp_path.glob("lib/*.c"), "app.c"], tmp_path)
+    assert run([tmp_path / "a.out"], tmp_path).decode().startswith(model.site.name)
+    run([need("cmake"), "-S", "lib", "-B", "build"], tmp_path)
+    run(["cmake", "--build", "build"], tmp_path)
+    assert run([tmp_path / "build" / "rayfix_example"], tmp_path).endswith(b"all fixes equal the host's\n")
+
+
 def test_a_tag_comes_and_goes_as_it_does_on_the_host(model, site, tmp_path):
     readings = crowd(site.anchor_ids, 60).query("tag == 'keys' and not 20 < time < 40")[
         ["time", "tag", "anchor", "rssi"]
@@ -105,7 +115,7 @@ def test_names_stay_text_and_sizes_are_as_reported(model, tmp_path):
 )
 def test_each_core_gives_the_hosts_fixes_within_the_stated_flash(model, tmp_path, board, compact):
     report = write_library(model, BOARDS[board], tmp_path, compact)
-    files = {path.name: path.read_text() for path in tmp_path.iterdir() if "example" not in path.name}
+    files = {path.name: path.read_text() for path in tmp_path.glob("*.[ch]") if "example" not in path.name}
     files["model.h"] = '#include "rayfix.h"'
     declarations = "static rayfix_tag tag; static rayfix_work work; static const uint8_t up[] = {1, 1, 1, 1, 1, 1};"
     call = """rayfix_fix fix;

@@ -29,7 +29,7 @@ def check_example(printed, estimator):
 
 def test_the_c_example_builds_and_agrees_with_scikit_learn(tmp_path):
     rayfix.compile_mlp(weather_mlp(), SAMPLE, tmp_path, name="rain")
-    assert all(path.name.startswith("rain") for path in tmp_path.iterdir())
+    assert all(path.name.startswith("rain") for path in tmp_path.glob("*.[ch]"))
     assert not re.search(r"\b(float|double|malloc)\b", (tmp_path / "rain.c").read_text())
     run([need("gcc"), *STRICT, "-pedantic", "-fsanitize=undefined", "rain_example.c", "rain.c"], tmp_path)
     check_example(run([tmp_path / "a.out"], tmp_path), weather_mlp())

@@ -142,10 +142,10 @@ def two_layers_and_tanh():
     return program, random.integers(-128, 128, (8, 13))
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
+@pytest.mark.parametrize("level", ["-O0", "-Os", "-O3", "-Os -flto"])
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_any_optimisation_level_will_do(target, level):
-    assert_core_matches(*two_layers_and_tanh(), target, flags=(level, *STRICT))
+    assert_core_matches(*two_layers_and_tanh(), target, flags=(*level.split(), *STRICT))
 
 
 @pytest.mark.parametrize("target", ARM.values(), ids=ARM)

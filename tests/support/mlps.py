@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -37,3 +38,24 @@ def standardised(regressor):
 @cache
 def weather_mlp(hidden=(12,), activation="relu"):
     return fit(standardised(mlp(hidden, activation)), *weather())
+
+
+@cache
+def digits():
+    return load_digits(return_X_y=True)
+
+
+DIGIT_TARGETS = {
+    "multiclass": lambda digit: digit,
+    "binary": lambda digit: np.where(digit % 2, 7, -3),
+    "multilabel": lambda digit: np.column_stack([digit % 2, digit > 4, digit == 3]),
+    "text": lambda digit: np.array(["zéro", 'a"b\\ */ ??/ %s', "{{ it's }}\n"])[digit % 3],
+}
+
+
+@cache
+def digits_mlp(kind="multiclass", activation="relu"):
+    """Return a classifier fitted on the first half of the digits."""
+    pixels, digit = digits()
+    classifier = MLPClassifier((24,), activation, max_iter=30, learning_rate_init=0.005, random_state=0)
+    return fit(classifier, pixels[:900], DIGIT_TARGETS[kind](digit[:900]))

@@ -1,40 +1,56 @@
-"""The files that go with a compiled MLP: its scales, test vectors, an example and a page about it."""
+"""The files of a compiled MLP that come from templates: scales, classes, test vectors, an example and a page."""
 
 import json
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rayfix_codegen.mlp.scaled import INT16_MAX, ScaledMlp, Scaling
+from rayfix_codegen.emit.c import emit_inline, string_literal
+from rayfix_codegen.mlp.compiled import CompiledMlp
+from rayfix_codegen.mlp.scaled import INT16_MAX, Scaling
 from rayfix_codegen.storage import Array
+from rayfix_codegen.targets import Target
 
 TYPICAL_VECTORS = 6
-C_TEMPLATES = ("scales.h", "vectors.h", "example.c", "README.md")
-MICROPYTHON_TEMPLATES = ("scales.py", "vectors.py", "example.py", "README.md")
 
 
-def companion_files(
-    name: str, mlp: ScaledMlp, sample: Array, columns: list[str], report: str, for_c: bool
-) -> dict[str, bytes]:
+def companion_files(compiled: CompiledMlp, target: Target, sample: Array, columns: list[str]) -> dict[str, bytes]:
+    name, mlp = compiled.name, compiled.mlp
     typical = sample[np.linspace(0, len(sample) - 1, TYPICAL_VECTORS).astype(int)]
     extremes = np.outer([-INT16_MAX - 1, INT16_MAX], np.ones(sample.shape[1], int))
     vectors = np.vstack([mlp.inputs.to_integers(typical), extremes])
     facts = {
         "name": name,
         "NAME": name.upper(),
-        "for_c": for_c,
-        "report": report,
+        "format": compiled.format,
+        "classes": compiled.classes,
+        "report": repr(compiled),
         "sides": {"input": _described(mlp.inputs, columns), "output": _described(mlp.outputs, [])},
         "vectors": {"inputs": vectors.tolist(), "outputs": mlp.run(vectors).tolist()},
         "example": typical[0].tolist(),
         "work_bytes": mlp.program.bytes("scratch"),
     }
-    loader = PackageLoader("rayfix_codegen.mlp")
-    templates = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True, trim_blocks=True)
-    return {
-        f"{name}_{template}": templates.get_template(f"{template}.jinja").render(facts).encode()
-        for template in (C_TEMPLATES if for_c else MICROPYTHON_TEMPLATES)
-    }
+    files = {f"{name}_README.md": _render("README.md", facts)}
+    if compiled.format == "emlearn":
+        # A program written for emlearn may well have a NAME_INPUTS or a NAME_labels of its own.
+        inner = f"{name}_fixed"
+        code = emit_inline(inner, mlp.program, target)
+        facts |= {"model": name, "name": inner, "NAME": inner.upper(), "code": code}
+        return files | {f"{name}.h": _render("emlearn.h", facts)}
+    header, source = ("h", "c") if compiled.format == "c" else ("py", "py")
+    templates = [f"scales.{header}", f"vectors.{header}", f"example.{source}"]
+    templates += [f"classes.{header}"] if compiled.classes else []
+    return files | {f"{name}_{template}": _render(template, facts) for template in templates}
+
+
+def _render(template: str, facts: dict[str, object]) -> bytes:
+    return _TEMPLATES.get_template(f"{template}.jinja").render(facts).encode()
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("rayfix_codegen.mlp"), undefined=StrictUndefined, keep_trailing_newline=True, trim_blocks=True
+)
+_TEMPLATES.filters |= {"literal": string_literal, "repr": repr}
 
 
 def _described(scaling: Scaling, columns: list[str]) -> list[dict[str, object]]:
@@ -43,6 +59,7 @@ def _described(scaling: Scaling, columns: list[str]) -> list[dict[str, object]]:
         {
             "label": f"{index} {_code_span(columns[index])}" if columns else index,
             "scale": float(scaling.scale[index]),
+            "gain": float(1 / scaling.scale[index]),
             "offset": float(scaling.offset[index]),
             "range": f"{low[index]:.6g} to {high[index]:.6g}",
         }

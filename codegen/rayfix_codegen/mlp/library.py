@@ -5,7 +5,7 @@ import logging
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,21 +13,24 @@ from numpy.typing import ArrayLike
 from rayfix_codegen.boards import AVR_OBJECT_BYTES, AVR_TABLES_BYTES, Board, board_named
 from rayfix_codegen.emit.c import emit_c
 from rayfix_codegen.errors import CodegenError
-from rayfix_codegen.mlp import footprint
+from rayfix_codegen.manifests import manifest_files
+from rayfix_codegen.mlp import emlearn_float, footprint
+from rayfix_codegen.mlp.classes import Classes
 from rayfix_codegen.mlp.companions import companion_files
+from rayfix_codegen.mlp.compiled import CompiledMlp, Errors, Format, checked_rows
+from rayfix_codegen.mlp.estimator import Parts, take_apart
 from rayfix_codegen.mlp.network import Network
 from rayfix_codegen.mlp.quantise import TOLERANCE
 from rayfix_codegen.mlp.scaled import ScaledMlp
 from rayfix_codegen.mpy.compilers import ARCHITECTURES
 from rayfix_codegen.mpy.cross import build_viper
 from rayfix_codegen.mpy.native import build_native
-from rayfix_codegen.ops.dense import Dense
 from rayfix_codegen.program import Program, check_identifier
 from rayfix_codegen.storage import Array
 from rayfix_codegen.targets import Target
 
-Format = Literal["c", "native", "viper"]
 MIN_SAMPLE_ROWS = 20
+MAX_REFERENCE_ROWS = 2000
 MICROPYTHON_MODULES = {
     *("bluetooth", "btree", "cryptolib", "deflate", "esp", "esp32", "espnow", "framebuf", "lwip", "machine"),
     *("micropython", "network", "rp2", "tls", "uctypes", "vfs", "websocket"),
@@ -36,48 +39,6 @@ MICROPYTHON_MODULES = {
 SHRINK = "train a smaller MLP, or raise the tolerance to keep 8-bit weights"
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, repr=False)
-class CompiledMlp:
-    """What `compile_mlp` made. Print it for the report. Errors are against scikit-learn, one for each output."""
-
-    name: str
-    folder: Path
-    board: str
-    format: Format
-    compact: bool
-    flash_bytes: int
-    ram_bytes: int
-    mlp: ScaledMlp
-    columns: list[str]
-    """The inputs' names, if the estimator was fitted on a data frame."""
-    rms_error: Array
-    max_error: Array
-    relative_error: Array
-    """The RMS error over the standard deviation of scikit-learn's predictions."""
-
-    def predict(self, rows: ArrayLike) -> Array:
-        """Return what the device computes, in the estimator's own units."""
-        return self.mlp.predict(_checked_rows(rows, "the input", len(self.mlp.inputs.scale), self.columns))
-
-    def __repr__(self) -> str:
-        layers = [op for op in self.mlp.program.ops if isinstance(op, Dense)]
-        shape = "-".join(str(size) for size in [layers[0].inputs.size, *(layer.outputs.size for layer in layers)])
-        form = f"{self.format}, compact" if self.compact else self.format
-        errors = zip(self.rms_error, self.relative_error, self.max_error, strict=True)
-        return "\n".join(
-            [
-                f"{self.name}: a {shape} MLP for {self.board} ({form})",
-                f"weights: {', '.join(layer.weights.dtype for layer in layers)}",
-                f"flash: about {self.flash_bytes:,} bytes. RAM: {self.ram_bytes:,} bytes, and the stack",
-                "error against scikit-learn, on the sample:",
-                *(
-                    f"  output {index}: RMS {rms:.3g} ({relative:.2%} of its standard deviation), at most {most:.3g}"
-                    for index, (rms, relative, most) in enumerate(errors)
-                ),
-            ]
-        )
 
 
 def compile_mlp(
@@ -91,53 +52,51 @@ def compile_mlp(
     max_bytes: int | None = None,
     tolerance: float = TOLERANCE,
 ) -> CompiledMlp:
-    """Compile a fitted MLPRegressor, or a pipeline of scalers and one, to integer code. See docs/mlp.md.
+    """Compile a fitted MLPRegressor or MLPClassifier, with any scalers before it, to integer code. See docs/mlp.md.
 
     `sample` is typical input, as `estimator.predict` takes it. Files go in `folder` (by default, one called `name`),
-    and they and their symbols all start with `name`. The code is the fastest that fits the board and `max_bytes`.
+    and the code's files and symbols all start with `name`. The code is the fastest that fits the board and `max_bytes`.
     Layers get 16-bit weights where 8 would leave an RMS error above `tolerance` times an output's deviation.
     """
-    check_identifier(name)
     chosen = board_named(board)
     format = _format_for(chosen, format)
-    if keyword.iskeyword(name) or (format != "c" and name in sys.stdlib_module_names | MICROPYTHON_MODULES):
-        raise CodegenError(f"{name!r} is a word of Python's, so it can't name a module: choose another name")
-    network = Network.from_estimator(estimator)
+    _check_name(name, format)
+    parts, network = take_apart(estimator), Network.from_estimator(estimator)
     columns = list(getattr(estimator, "feature_names_in_", []))
-    rows = _checked_rows(sample, "the sample", network.shape[0], columns, MIN_SAMPLE_ROWS)
-    expected = np.reshape(estimator.predict(sample), (len(rows), -1))
-    mlp = ScaledMlp.of(network, rows, tolerance)
-    build = _fastest_that_fits(name, mlp.program, chosen, format, max_bytes)
-    errors = mlp.predict(rows) - expected
-    rms = np.sqrt(np.mean(errors**2, axis=0))
-    relative = rms / np.maximum(expected.std(axis=0), mlp.outputs.scale)
-    if relative.max() > 1.5 * tolerance:
-        logger.warning("%s: 16-bit values leave an error of %.2f%%, above the tolerance", name, 100 * relative.max())
-    if (constant := np.flatnonzero(np.ptp(rows, axis=0) == 0)).size:
-        logger.warning("%s: inputs %s never vary in the sample, so their ranges are guesses", name, constant.tolist())
+    rows = checked_rows(sample, "the sample", network.shape[0], columns, MIN_SAMPLE_ROWS)
+    classes = Classes.of(parts.mlp)
+    if classes:
+        mlp, expected = ScaledMlp.of_classifier(network, classes, rows, tolerance), estimator.predict_proba(sample)
+    else:
+        mlp, expected = ScaledMlp.of(network, rows, tolerance), np.reshape(estimator.predict(sample), (len(rows), -1))
+    build = _fastest_that_fits(name, mlp, chosen, format, max_bytes)
     compiled = CompiledMlp(
         name,
         Path(name if folder is None else folder),
         chosen.name,
         format,
-        build.compact,
+        build.target.compact,
         build.flash_bytes,
         build.ram_bytes,
         mlp,
         columns,
-        rms,
-        np.abs(errors).max(axis=0),
-        relative,
+        classes,
+        Errors.of(mlp, classes, rows, expected),
+        _against_emlearn(parts, mlp, classes, rows),
     )
+    if (error := (compiled.rms_error if classes else compiled.relative_error).max()) > 1.5 * tolerance:
+        logger.warning("%s: 16-bit values leave an error of %.2f%%, above the tolerance", name, 100 * error)
+    if (constant := np.flatnonzero(np.ptp(rows, axis=0) == 0)).size:
+        logger.warning("%s: inputs %s never vary in the sample, so their ranges are guesses", name, constant.tolist())
     labels = [str(label) for label in getattr(sample, "columns", columns)]
-    _write(compiled.folder, build.files | companion_files(name, mlp, rows, labels, repr(compiled), format == "c"))
+    _write(compiled, build.files | companion_files(compiled, build.target, rows, labels), chosen)
     return compiled
 
 
 @dataclass(frozen=True)
 class _Build:
     files: dict[str, bytes]
-    compact: bool
+    target: Target
     flash_bytes: int
     ram_bytes: int
 
@@ -146,33 +105,25 @@ def _format_for(board: Board, format: Format | None) -> Format:
     possible: list[Format] = ["c"]
     if board.architecture:
         possible = ["native", "viper", "c"] if ARCHITECTURES[board.architecture].zig_flags else ["viper", "c"]
+    possible.append("emlearn")
     if format is not None and format not in possible:
         raise CodegenError(f"there is no format {format!r} for {board.name}: choose from {', '.join(possible)}")
     return format or possible[0]
 
 
-def _checked_rows(table: ArrayLike, called: str, width: int, columns: list[str], least_rows: int = 0) -> Array:
-    wanted = f"give {f'{least_rows} or more ' if least_rows else ''}rows of {width} numbers, like the training inputs"
-    try:
-        rows = np.asarray(table, float)
-    except (TypeError, ValueError) as error:
-        raise CodegenError(f"{called} isn't a table of numbers ({error}): {wanted}") from None
-    if rows.ndim != 2 or rows.shape[1] != width or len(rows) < least_rows:
-        raise CodegenError(f"{called} has shape {rows.shape}: {wanted}")
-    if not np.isfinite(rows).all():
-        row, column = np.argwhere(~np.isfinite(rows))[0]
-        raise CodegenError(f"{called} has {rows[row, column]} in row {row}, column {column}: drop or fill such rows")
-    if columns and list(getattr(table, "columns", columns)) != columns:
-        raise CodegenError(f"{called} has other columns than the estimator was fitted on: give {columns}")
-    return rows
+def _check_name(name: str, format: Format) -> None:
+    check_identifier(name)
+    is_module = format in ("native", "viper")
+    if keyword.iskeyword(name) or (is_module and name in sys.stdlib_module_names | MICROPYTHON_MODULES):
+        raise CodegenError(f"{name!r} is a word of Python's, so it can't name a module: choose another name")
 
 
-def _fastest_that_fits(name: str, program: Program, board: Board, format: Format, max_bytes: int | None) -> _Build:
+def _fastest_that_fits(name: str, mlp: ScaledMlp, board: Board, format: Format, max_bytes: int | None) -> _Build:
     if board.core == "avr":
-        _check_avr_tables(name, program)
+        _check_avr_tables(name, mlp.program)
     flash_bytes = board.flash_bytes if max_bytes is None else min(max_bytes, board.flash_bytes)
     for compact in (False, True):
-        build = _build(name, program, board, format, Target(board.core, compact))
+        build = _build(name, mlp, board, format, Target(board.core, compact))
         if build.flash_bytes <= flash_bytes and build.ram_bytes <= board.ram_bytes:
             return build
     raise CodegenError(
@@ -191,24 +142,41 @@ def _check_avr_tables(name: str, program: Program) -> None:
         )
 
 
-def _build(name: str, program: Program, board: Board, format: Format, target: Target) -> _Build:
+def _build(name: str, mlp: ScaledMlp, board: Board, format: Format, target: Target) -> _Build:
+    program = mlp.program
     buffer_bytes = program.bytes("scratch") + sum(buffer.bytes for buffer in program.arguments)
+    if format == "emlearn":  # its one header is rendered with the companions
+        scale_bytes = 8 * sum(buffer.size for buffer in program.arguments)
+        return _Build({}, target, footprint.flash_bytes(program, target) + scale_bytes, buffer_bytes)
     if format == "c" or board.architecture is None:
         library = emit_c(name, [program], target)
         files = {f"{name}.h": library.header.encode(), f"{name}.c": library.source.encode()}
-        return _Build(files, target.compact, footprint.flash_bytes(program, target), buffer_bytes)
+        return _Build(files, target, footprint.flash_bytes(program, target), buffer_bytes)
     if format == "native":
         module = build_native(name, [program], board.architecture, target)
     else:
         module = build_viper(name, [program], board.architecture)
     # MicroPython loads a module's code and tables into RAM.
-    return _Build({f"{name}.mpy": module}, target.compact, len(module), len(module) + buffer_bytes)
+    return _Build({f"{name}.mpy": module}, target, len(module), len(module) + buffer_bytes)
 
 
-def _write(folder: Path, files: dict[str, bytes]) -> None:
+def _against_emlearn(parts: Parts, mlp: ScaledMlp, classes: Classes | None, sample: Array) -> Errors | None:
+    rows = sample[:: -(-len(sample) // MAX_REFERENCE_ROWS)]
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for file_name, contents in files.items():
-            (folder / file_name).write_bytes(contents)
+        return Errors.of(mlp, classes, rows, emlearn_float.predict(parts, rows))
+    except CodegenError as error:
+        logger.warning("not compared with emlearn's float C: %s", error)
+        return None
+
+
+def _write(compiled: CompiledMlp, files: dict[str, bytes], board: Board) -> None:
+    folder = compiled.folder
+    try:
+        if compiled.format == "c":
+            manifests = manifest_files(folder, compiled.name, [f"{compiled.name}.c"], board.core)
+            files = files | {path: text.encode() for path, text in manifests.items()}
+        for path, contents in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(contents)
     except OSError as error:
         raise CodegenError(f"can't write {error.filename or folder}: {error.strerror}. Choose another folder") from None

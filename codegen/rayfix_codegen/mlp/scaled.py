@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rayfix_codegen.mlp.classes import Classes
 from rayfix_codegen.mlp.network import Network
-from rayfix_codegen.mlp.quantise import HEADROOM, even_scales, quantise, to_integers
+from rayfix_codegen.mlp.quantise import HEADROOM, TINY, even_scales, quantise, to_integers
 from rayfix_codegen.program import Buffer, Program
 from rayfix_codegen.storage import Array
 
 INT16_MAX = 32767
 ENOUGH_ROWS = 3000
+LOGITS_PER_PROBABILITY = 4
+"""An error in a logit moves a probability by at most a quarter as much."""
+CHANGED_LABELS_PER_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,28 @@ class ScaledMlp:
     @staticmethod
     def of(network: Network, sample: Array, tolerance: float) -> "ScaledMlp":
         sample = _enlarged(sample)
-        finest, outputs = Scaling.covering(sample), Scaling.covering(network.predict(sample))
+        return ScaledMlp._quantised(network, sample, Scaling.covering(network.predict(sample)), tolerance)
+
+    @staticmethod
+    def of_classifier(network: Network, classes: Classes, sample: Array, tolerance: float) -> "ScaledMlp":
+        """Quantise logits. They share one scale and have no offset, so that they compare as integers.
+
+        `tolerance` bounds the RMS error of the probabilities, and the share of labels that change.
+        """
+        network, sample = classes.centred(network), _enlarged(sample)
+        logits = network.predict(sample)
+        outputs = Scaling.covering(np.outer([-1, 1], np.full(logits.shape[1], np.abs(logits).max())))
+        relative = tolerance * min(1, LOGITS_PER_PROBABILITY / max(logits.std(axis=0).max(), TINY))
+        for stricter in (1, 2, 4, 16):
+            mlp = ScaledMlp._quantised(network, sample, outputs, relative / stricter)
+            ours, exact = classes.probabilities(mlp.predict(sample)), classes.probabilities(logits)
+            if 1 - classes.agreement(ours, exact) <= tolerance * CHANGED_LABELS_PER_TOLERANCE:
+                break
+        return mlp
+
+    @staticmethod
+    def _quantised(network: Network, sample: Array, outputs: Scaling, tolerance: float) -> "ScaledMlp":
+        finest = Scaling.covering(sample)
         coarser = 2.0 ** np.floor(np.log2(even_scales(finest.scale, network.weights[0])))
         inputs = Scaling(coarser, finest.offset)
         source = Buffer("inputs", "int16", network.shape[0], "input")

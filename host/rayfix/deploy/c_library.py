@@ -14,7 +14,8 @@ from rayfix.gateway_memory import c_tag_bytes, c_work_bytes
 from rayfix.model.model import Model
 from rayfix.text import counted
 from rayfix_codegen.boards import AVR_OBJECT_BYTES, AVR_TABLES_BYTES, UNLIMITED, Board
-from rayfix_codegen.emit.c import emit_c
+from rayfix_codegen.emit.c import emit_c, string_literal
+from rayfix_codegen.manifests import manifest_files
 from rayfix_codegen.mlp import footprint
 from rayfix_codegen.program import Program
 from rayfix_codegen.targets import Target
@@ -43,6 +44,7 @@ def write_library(model: Model, board: Board, folder: Path, compact: bool | None
         raise TooBigError(board, need, board.ram_bytes)
     files = library_files(model, target) | {"rayfix_example.c": _example(model)}
     write_files(folder, files)
+    write_files(folder, manifest_files(folder, "rayfix", ["rayfix.c", "rayfix_model.c"], board.core))
     available = f" of the {kilobytes(board.ram_bytes)}" if board.ram_bytes < UNLIMITED else ""
     return "\n".join(
         [
@@ -89,14 +91,8 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
 def render(name: str, **facts: object) -> str:
     loader = PackageLoader("rayfix.deploy")
     templates = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True, trim_blocks=True)
-    templates.filters["literal"] = _literal
+    templates.filters["literal"] = string_literal
     return templates.get_template(f"{name}.jinja").render(facts)
-
-
-def _literal(text: str) -> str:
-    """Return a C string. Octal escapes keep out quotes, trigraphs, and whatever encoding a compiler assumes."""
-    escaped = (chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}" for byte in text.encode())
-    return f'"{"".join(escaped)}"'
 
 
 def _check_avr_addresses(program: Program, board: Board) -> None:
