@@ -17,8 +17,8 @@ SHAPES = [(60, 39, 4), (12, 25, 2), (24, 64, 32, 2)]
 UNITS = {
     "m0plus": "cycles",
     "m0plus_compact": "cycles",
-    "m4": "instructions",
-    "m4_compact": "instructions",
+    "m4": "cycles",
+    "m4_compact": "cycles",
     "atmega1281": "cycles",
 }
 
@@ -36,12 +36,13 @@ def mlp_figures():
         for activation in ("relu", "logistic"):
             name = f"{'-'.join(map(str, shape))} {activation}"
             result = results[name] = device_mlp.measure(shape, activation)
-            for code, error in ("rayfix", f"{result['error']:.2%}"), ("emlearn", ""):
+            for code, error in ("rayfix", f"{result['error']:.2%}"), ("rayfix_from_floats", ""), ("emlearn", ""):
                 cells = [cell(result[code].get(form)) for form in UNITS]
                 print("| " + " | ".join([name, code, *cells, error]) + " |", flush=True)
     headline = results["60-39-4 relu"]["rayfix"]
     return {
         **{f"{form}_{unit}": headline[form]["cost"] for form, unit in UNITS.items()},
+        **{f"{form}_instructions": headline[form]["instructions"] for form in ("m4", "m4_compact")},
         "m0plus_compact_flash_bytes": headline["m0plus_compact"]["flash_bytes"],
         "mlps": results,
     }

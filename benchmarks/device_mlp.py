@@ -4,15 +4,17 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import emlearn
 import numpy as np
-from emlearn import net
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import rayfix
+from rayfix_codegen.mlp import emlearn_float
+from rayfix_codegen.mlp.emlearn_float import emlearn
+from rayfix_codegen.mlp.estimator import take_apart
 from rayfix_codegen.mlp.network import Network
 from rayfix_codegen.mlp.quantise import TOLERANCE
 from rayfix_codegen.mlp.scaled import ScaledMlp
@@ -21,7 +23,7 @@ from rayfix_codegen.targets import Target
 from support.cores import emulators, run_c, run_program
 
 TRAINING_ROWS, TEST_ROWS, TIMED_ROWS = 4000, 2000, 100
-EMULATORS = {"cortex-m0plus": emulators.rp2040js, "cortex-m4": emulators.unicorn, "avr": emulators.simavr}
+EMULATORS = {"cortex-m0plus": emulators.rp2040js, "cortex-m4": emulators.modelled_m4, "avr": emulators.simavr}
 FORMS = {
     "m0plus": Target("cortex-m0plus"),
     "m0plus_compact": Target("cortex-m0plus", compact=True),
@@ -29,6 +31,7 @@ FORMS = {
     "m4_compact": Target("cortex-m4", compact=True),
     "atmega1281": Target("avr"),
 }
+FAST = {form: target for form, target in FORMS.items() if not target.compact}
 
 
 def task(inputs, outputs):
@@ -60,9 +63,11 @@ def measure(shape, activation):
         "zero_weights": float(np.mean(np.concatenate([layer.ravel() for layer in weights]) == 0)),
         "rayfix": {form: ours(scaled, unseen[:TIMED_ROWS], target) for form, target in FORMS.items()},
         "emlearn": {
-            form: emlearn_float(network, unseen[:TIMED_ROWS], target.core)
-            for form, target in FORMS.items()
-            if not target.compact
+            form: theirs(take_apart(estimator), unseen[:TIMED_ROWS], target.core) for form, target in FAST.items()
+        },
+        "rayfix_from_floats": {
+            form: from_floats(estimator, inputs[:TRAINING_ROWS], unseen[:TIMED_ROWS], target.core)
+            for form, target in FAST.items()
         },
     }
 
@@ -71,24 +76,40 @@ def ours(scaled, rows, target):
     integers = scaled.inputs.to_integers(rows)
     with tempfile.TemporaryDirectory() as folder:
         result = run_program(scaled.program, target, integers, folder, EMULATORS[target.core])
+        counted = run_program(scaled.program, target, integers, folder) if target.core == "cortex-m4" else None
     np.testing.assert_array_equal(result.outputs, scaled.run(integers))
-    return figures(result)
+    return figures(result) | ({"instructions": int(counted.costs.max())} if counted else {})
 
 
-def emlearn_float(network, rows, core):
-    activations = [network.activation] * (len(network.weights) - 1) + ["identity"]
+def from_floats(estimator, sample, rows, core):
+    """Measure `format="emlearn"`, conversions included."""
+    with tempfile.TemporaryDirectory() as folder:
+        board = "atmega1281" if core == "avr" else core
+        compiled = rayfix.compile_mlp(estimator, sample, folder, name="model", board=board, format="emlearn")
+        files = {"model.h": Path(folder, "model.h").read_text(encoding="utf-8")}
+    return regress(files, rows, compiled.predict(rows), core)
+
+
+def theirs(parts, rows, core):
+    """Measure emlearn's float C. It has no scalers, so it is given scaled rows."""
     files = {path.name: path.read_text(encoding="utf-8") for path in Path(emlearn.includedir).glob("eml_*.h")}
-    files["model.h"] = net.c_generate_net_loadable(activations, network.weights, network.biases, "model")
+    files["model.h"] = emlearn_float.header(parts.mlp, "model")
+    for matrix, offset in parts.input_maps:
+        rows = rows @ matrix + offset
     if core == "avr":  # as generated, the weights would overflow its RAM
         files["model.h"] = files["model.h"].replace("static const float", "static const __flash float")
         for table in ("weights", "biases"):
             files["eml_net.h"] = files["eml_net.h"].replace(f"const float *{table}", f"const __flash float *{table}")
-    outputs = np.zeros(network.shape[-1], np.float32)
-    call = f"model_regress(io.inputs, {network.shape[0]}, io.outputs, {len(outputs)})"
+    return regress(files, rows, parts.mlp.predict(rows), core)
+
+
+def regress(files, rows, expected, core):
+    outputs = np.zeros(expected.shape[1], np.float32)
+    call = f"model_regress(io.inputs, {rows.shape[1]}, io.outputs, {len(outputs)})"
     with tempfile.TemporaryDirectory() as folder:
         options = {"emulator": EMULATORS[core], "flags": ("-O2", "-std=gnu99", "-I.")}
         result = run_c(files, "", call, core, rows.astype(np.float32), outputs, folder, **options)
-    np.testing.assert_allclose(result.outputs, network.predict(rows), atol=0.02)
+    np.testing.assert_allclose(result.outputs, expected, atol=0.001)
     return figures(result)
 
 

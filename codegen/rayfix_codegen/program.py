@@ -3,9 +3,11 @@
 import dataclasses
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Literal, get_args
 
 import numpy as np
@@ -91,6 +93,8 @@ class CFunction:
 
     source: str
     parameters: tuple[Buffer, ...]
+    ops: int = 1
+    """How many operations it stands for, if it does those that follow too."""
 
 
 class Op(Stored, ABC):
@@ -108,6 +112,10 @@ class Op(Stored, ABC):
     def c_function(self, name: str, target: Target) -> CFunction | None:
         """Return C that beats the translated kernel on this target, if there is any."""
         return None
+
+    def fused_c_function(self, following: Sequence["Op"], name: str, target: Target) -> CFunction | None:
+        """Return C for this and perhaps some of `Program.chain_after` it, which needn't write the buffers between."""
+        return self.c_function(name, target)
 
     def buffers(self) -> Iterator[Buffer]:
         assert dataclasses.is_dataclass(self)
@@ -140,6 +148,17 @@ class Program(Stored):
 
     def having(self, role: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role == role]
+
+    def chain_after(self, index: int) -> list[Op]:
+        """Return the operations after this one, while each shares with the one before only scratch of their own."""
+        users = Counter(buffer for op in self.ops for buffer in set(op.buffers()))
+        chain = []
+        for before, op in pairwise(self.ops[index:]):
+            shared = {buffer for buffer in op.buffers() if buffer.role != "constant"} & set(before.buffers())
+            if not shared or any(buffer.role != "scratch" or users[buffer] > 2 for buffer in shared):
+                break
+            chain.append(op)
+        return chain
 
     def offsets(self, role: Role) -> dict[Buffer, int]:
         """Return where each state or scratch buffer starts within its block of bytes."""

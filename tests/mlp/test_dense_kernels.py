@@ -2,6 +2,8 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import pairwise
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from rayfix_codegen.mlp.tanh import tanh_segments
 from rayfix_codegen.ops.dense import Dense
 from rayfix_codegen.program import Buffer, Program, constant
 from rayfix_codegen.targets import PORTABLE, Target
-from support.cores import run_program
+from support.cores import emulators, run_c, run_program
 from support.cores.images import STRICT, build_image, run
 from support.kernels import assert_kernels_match
 from support.tools import need
@@ -179,6 +181,63 @@ def test_compact_is_smaller_and_fast_is_faster(core, tmp_path):
     fast, compact = (run_program(program, Target(core, small), rows, tmp_path) for small in (False, True))
     assert compact.flash_bytes < fast.flash_bytes / 1.5
     assert fast.costs.max() < compact.costs.min()
+
+
+@settings(max_examples=15, phases=[Phase.explicit, Phase.generate])
+@given(st.lists(st.integers(1, 30), min_size=3, max_size=7), st.randoms(use_true_random=False))
+@example(sizes=[200, 56, 201, 3, 7], choices=Random(0))
+def test_the_m4_runs_any_chain_of_layers_as_one(sizes, choices):
+    random = np.random.default_rng(choices.getrandbits(32))
+    source, target = Buffer("x", "int16", sizes[0], "input"), Buffer("y", "int16", sizes[-1], "output")
+    hidden = [Buffer(f"h{index}", "int16", size) for index, size in enumerate(sizes[1:-1])]
+    ops = []
+    for inputs, outputs in pairwise([source, *hidden, target]):
+        weights = random.integers(-128, 128, (outputs.size, inputs.size))
+        op = dense(inputs, outputs, weights, *random.integers([[-9999], [7]], [[9999], [12]], (2, outputs.size)))
+        ops.append(choices.choice([op, replace(op, relu=True), replace(op, segments=tanh_segments())]))
+    rows = random.integers(-3000, 3000, (4, sizes[0]))
+    assert_core_matches(Program("run", (source, target), tuple(ops)), rows, TARGETS["m4"])
+
+
+def test_a_hidden_layer_that_is_read_again_is_still_written():
+    source, hidden = Buffer("x", "int16", 1, "input"), Buffer("h", "int16", 1)
+    unused, target = Buffer("u", "int16", 1), Buffer("y", "int16", 1, "output")
+    ops = [dense(*ends, [3], [1], [0]) for ends in [(source, hidden), (hidden, unused), (hidden, target)]]
+    assert_core_matches(Program("run", (source, target), tuple(ops)), np.array([[5]]), TARGETS["m4"])
+
+
+def test_the_m4_takes_the_published_cycles(tmp_path):
+    source, target = Buffer("x", "int16", 60, "input"), Buffer("y", "int16", 4, "output")
+    hidden = Buffer("h", "int16", 39)
+    first = dense(source, hidden, np.full((39, 60), 3), np.ones(39), np.full(39, 9), relu=True)
+    second = dense(hidden, target, np.full((4, 39), 3), np.ones(4), np.full(4, 9))
+    program = Program("run", (source, target), (first, second))
+    assert run_program(program, TARGETS["m4"], np.ones((1, 60)), tmp_path, emulators.modelled_m4).costs[0] <= 3050
+
+
+def test_the_m4s_cycle_model_follows_its_rules(tmp_path):
+    costs = {
+        "push {r4, r10, lr}": 4,
+        "ldr r0, [sp]": 2,
+        "ldrh r1, [sp]": 1,
+        "str r0, [sp]": 1,
+        "ldr r0, [sp]; ": 1,
+        "ldrd r0, r1, [sp]": 3,
+        "ldrsb r0, [sp]": 2,
+        "ldm sp, {r0-r3}": 5,
+        "smlad r0, r1, r2, r0": 1,
+        "cmp r0, r0; bne 1f; it ne; movne r0, #1; beq 1f; nop; 1:": 7,
+        "bic r0, #1": 1,
+        "pop {r4, r10, pc}": 6,
+    }
+
+    def cycles(lines):
+        body = "\\n".join(lines)
+        header = f'#include <stdint.h>\n__attribute__((naked, noinline)) void work(void) {{ __asm__("{body}"); }}'
+        rows = np.zeros((1, 1), "int8")
+        return run_c({"model.h": header}, "", "work()", "cortex-m4", rows, rows[0], tmp_path, emulators.modelled_m4)
+
+    assert cycles(costs).costs[0] - cycles(["bx lr"]).costs[0] == sum(costs.values()) - 3
 
 
 def test_straight_line_code_goes_to_ram_under_the_pico_sdk(tmp_path):

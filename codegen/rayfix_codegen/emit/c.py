@@ -95,14 +95,16 @@ def _member(buffer: Buffer) -> str:
 def _definitions(prefix: str, program: Program, target: Target, declare: Declare) -> str:
     tables: dict[Buffer, str] = {}
     functions, calls = [], []
-    for index, op in enumerate(program.ops):
-        name = function_name(program, index)
-        function = op.c_function(name, target)
+    index = 0
+    while index < len(program.ops):
+        op, name = program.ops[index], function_name(program, index)
+        function = op.fused_c_function(program.chain_after(index), name, target)
         if function is None:
             kernel = specialise(op)
             constants = [buffer for buffer in kernel.buffers.values() if buffer.role == "constant"]
             tables |= {buffer: f"{program.name}_{buffer.name}" for buffer in constants}
             function = translate(kernel, name, target, tables)
+        index += function.ops
         functions.append(function.source)
         calls.append(f"    {name}({', '.join(map(_reference, function.parameters))});")
     used = "".join(calls)

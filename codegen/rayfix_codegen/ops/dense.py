@@ -1,5 +1,6 @@
 """A fully connected layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,5 +103,10 @@ class Dense(Op):
                 total = max(0, total)
             outputs[unit] = total
 
-    def c_function(self, name: str, target: Target) -> CFunction | None:
-        return dense_function(self.layer, name, target)
+    def fused_c_function(self, following: Sequence[Op], name: str, target: Target) -> CFunction | None:
+        layers = [self.layer]
+        for op in following:
+            if not isinstance(op, Dense) or op.inputs != layers[-1].outputs:
+                break
+            layers.append(op.layer)
+        return dense_function(layers, name, target)

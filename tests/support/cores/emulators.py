@@ -9,6 +9,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from support.cores import m4_cycles
 from support.cores.images import RAM_BYTES, RAM_START, run
 from support.tools import need
 
@@ -20,6 +21,19 @@ AVR_DATA_SPACE = 0x800000
 
 def unicorn(image, blocks):
     """Count instructions on either ARM core."""
+    answers, traces, stack_bytes = _traced(image, blocks)
+    return answers, [len(trace) for trace in traces], stack_bytes
+
+
+def modelled_m4(image, blocks):
+    """Count a Cortex-M4's cycles by `m4_cycles`' model."""
+    answers, traces, stack_bytes = _traced(image, blocks)
+    instructions, turn = m4_cycles.disassemble(image.elf), image.symbols["turn"] & ~1
+    return answers, [m4_cycles.cycles(instructions, [*trace, turn]) for trace in traces], stack_bytes
+
+
+def _traced(image, blocks):
+    """Run on Unicorn. In place of each call's cost, return the addresses of its instructions."""
     from unicorn import UC_ARCH_ARM, UC_HOOK_CODE, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
     model = arm_const.UC_CPU_ARM_CORTEX_M4 if image.core == "cortex-m4" else arm_const.UC_CPU_ARM_CORTEX_M0
@@ -31,20 +45,16 @@ def unicorn(image, blocks):
     core.mem_write(stack, PAINT * STACK_BYTES)
     core.reg_write(arm_const.UC_ARM_REG_SP, stack + STACK_BYTES)
     turn, io = image.symbols["turn"] & ~1, image.symbols["io"]
-    answers, costs = [], [0]
-
-    def count(*_):
-        costs[-1] += 1
-
-    core.hook_add(UC_HOOK_CODE, count)
+    answers, traces = [], [[]]
+    core.hook_add(UC_HOOK_CODE, lambda _core, address, *_: traces[-1].append(address))
     core.emu_start(image.symbols["main"], turn, count=1000)
     for block in blocks:
         core.mem_write(io, block)
-        costs.append(0)
+        traces.append([])
         core.emu_start(turn | 1, turn + 2)
         core.emu_start(turn + 2 | 1, turn, count=50_000_000)
         answers.append(bytes(core.mem_read(io, len(block))))
-    return answers, costs[1:], len(core.mem_read(stack, STACK_BYTES).lstrip(PAINT))
+    return answers, traces[1:], len(core.mem_read(stack, STACK_BYTES).lstrip(PAINT))
 
 
 def rp2040js(image, blocks):

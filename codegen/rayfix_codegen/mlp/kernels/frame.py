@@ -11,6 +11,16 @@ from rayfix_codegen.mlp.layer import Layer
 from rayfix_codegen.storage import Array
 from rayfix_codegen.targets import Target
 
+FAST_CODE = """\
+#ifndef RAYFIX_FAST_CODE
+#if defined(PICO_ON_DEVICE) || defined(ARDUINO_ARCH_RP2040)
+/* A Pico reaches its flash through a 16 KB cache, which straight-line code would flush: run it from RAM. */
+#define RAYFIX_FAST_CODE __attribute__((section(".time_critical.rayfix")))
+#else
+#define RAYFIX_FAST_CODE
+#endif
+#endif"""
+
 
 @dataclass(frozen=True)
 class Sums:

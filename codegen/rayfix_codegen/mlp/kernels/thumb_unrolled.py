@@ -7,7 +7,7 @@ and the fourth is known in advance. Two registers hold the two factors, and step
 import numpy as np
 
 from rayfix_codegen.mlp.kernels import thumb
-from rayfix_codegen.mlp.kernels.frame import Sums, assembly_function, finishing_function
+from rayfix_codegen.mlp.kernels.frame import FAST_CODE, Sums, assembly_function, finishing_function
 from rayfix_codegen.mlp.layer import Layer
 from rayfix_codegen.storage import Array
 from rayfix_codegen.targets import Target
@@ -16,16 +16,6 @@ ACCUMULATORS = ("r4", "r5", "r6", "r7", *thumb.HIGH_REGISTERS)
 NEAR = 7
 """An add into another register takes an immediate up to this."""
 MAX_STACK_WORDS = 256
-
-PLACEMENT = """\
-#ifndef RAYFIX_FAST_CODE
-#if defined(PICO_ON_DEVICE) || defined(ARDUINO_ARCH_RP2040)
-/* An RP2040 reaches its flash through a 16 KB cache, which straight-line code would flush: run it from RAM. */
-#define RAYFIX_FAST_CODE __attribute__((section(".time_critical.rayfix")))
-#else
-#define RAYFIX_FAST_CODE
-#endif
-#endif"""
 
 
 def suits(layer: Layer) -> bool:
@@ -42,7 +32,7 @@ def generate(layer: Layer, name: str, target: Target) -> str:
     parameters = ["const int32_t *pairs", "uint32_t *sums"]
     kernel = assembly_function(f"{name}_sums", summary, parameters, lines + thumb.leave("r0, r1"), "RAYFIX_FAST_CODE ")
     sums = Sums(outputs, _preparation(inputs), "pairs", pairs.prod(axis=2).sum(axis=1))
-    return "\n\n".join([PLACEMENT, kernel, finishing_function(layer, name, target, sums)])
+    return "\n\n".join([FAST_CODE, kernel, finishing_function(layer, name, target, sums)])
 
 
 def _preparation(inputs: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Cortex-M4, and any core with its DSP instructions: SMLAD does two multiplies at once, for several outputs a load.
+"""Cortex-M4, compact or for what `m4_unrolled` can't take: a loop of SMLADs that feeds several outputs a load.
 
 One table holds, for each block of outputs and in the order that they are read, its biases, weights and shifts.
 The fast form keeps weights in 16 bits, as SMLAD takes them. The compact form keeps 8, and widens them as it goes.
@@ -17,6 +17,7 @@ from rayfix_codegen.targets import Target
 SUMS = ("r3", "r4", "r5", "r6", "r7")
 WORDS = ("r8", "r9", "r10", "r11", "r12")
 MAX_UNROLLED = 64
+STORES = {1: "strb", 2: "strh", 4: "str"}
 
 
 def generate(layer: Layer, name: str, target: Target) -> str:
@@ -29,7 +30,7 @@ def generate(layer: Layer, name: str, target: Target) -> str:
     arguments = f"inputs, outputs, {name}_table"
     if layer.segments is not None:
         parameters.append("const int32_t *middle_segment")
-        arguments += f", {name}_segments + {len(layer.segments) // 2}"
+        arguments += f", {middle_segment(layer, name)}"
     summary = (
         f"For each {kernel.block} outputs the table holds biases, then {kernel.per_word} weights a word, then shifts."
     )
@@ -130,20 +131,33 @@ class _Kernel:
 
     def finish(self, total: str, shift: str) -> list[str]:
         size = self.layer.outputs.bytes // self.layer.outputs.size
-        steps = [f"asr {total}, {total}, {shift}"]
+        steps = [f"asr {total}, {total}, {shift}", *filter(None, [saturation(self.layer, total)])]
         if self.layer.segments is not None:
-            segment = shift
-            steps += [
-                f"ssat {total}, #13, {total}; asr {segment}, {total}, #6; ldr {segment}, [lr, {segment}, lsl #2]",
-                f"and {total}, #63; smulbt {total}, {total}, {segment}; add {total}, {segment}, {total}, asr #6",
-            ]
-        elif self.layer.low == 0:
-            steps.append(f"usat {total}, #{8 * size - 1}, {total}")
-        elif size < 4:
-            steps.append(f"ssat {total}, #{8 * size}, {total}")
-        store = {1: "strb", 2: "strh", 4: "str"}[size]
-        steps.append(f"{store} {total}, [r1], #{size}")
+            steps += interpolation(total, shift, "lr")
+        steps.append(f"{STORES[size]} {total}, [r1], #{size}")
         return ["; ".join(steps)] if self.layer.segments is None else steps
+
+
+def saturation(layer: Layer, total: str) -> str:
+    """Return the instruction that clips a shifted sum to its output's range or the segments', if it needs one."""
+    bits = 8 * layer.outputs.bytes // layer.outputs.size
+    if layer.segments is not None:
+        return f"ssat {total}, #13, {total}"
+    if layer.low == 0:
+        return f"usat {total}, #{bits - 1}, {total}"
+    return f"ssat {total}, #{bits}, {total}" if bits < 32 else ""
+
+
+def interpolation(total: str, spare: str, middle_segment: str) -> list[str]:
+    return [
+        f"asr {spare}, {total}, #6; ldr {spare}, [{middle_segment}, {spare}, lsl #2]",
+        f"and {total}, #63; smulbt {total}, {total}, {spare}; add {total}, {spare}, {total}, asr #6",
+    ]
+
+
+def middle_segment(layer: Layer, name: str) -> str:
+    assert layer.segments is not None
+    return f"{name}_segments + {len(layer.segments) // 2}"
 
 
 def _load_table(registers: tuple[str, ...]) -> str:
