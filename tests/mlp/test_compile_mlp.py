@@ -42,6 +42,23 @@ def test_the_micropython_example_runs(tmp_path, format):
     check_example(run([need("micropython"), "mlp_example.py"], tmp_path), estimator)
 
 
+def test_c_converts_floats_exactly_as_python_does(tmp_path):
+    scaling = rayfix.compile_mlp(weather_mlp(), SAMPLE, tmp_path).mlp.inputs
+    steps = [*np.arange(-9, 9, 0.25), *np.random.default_rng(0).normal(0, 30_000, 500), -1e8, 1e8, -np.inf, np.inf]
+    rows = scaling.to_real(np.outer(steps, np.ones(5))).astype(np.float32)
+    (tmp_path / "main.c").write_text("""
+        #include <stdio.h>
+        #include "mlp_scales.h"
+        int main(void) {
+            float real[5];
+            int16_t inputs[5];
+            while (fread(real, sizeof real, 1, stdin)) mlp_from_real(real, inputs), fwrite(inputs, 2, 5, stdout);
+        }""")
+    run([need("gcc"), *STRICT, "-O2", "-fsanitize=undefined", "-fno-sanitize-recover=all", "main.c"], tmp_path)
+    converted = np.frombuffer(run([tmp_path / "a.out"], tmp_path, input=rows.tobytes()), np.int16)
+    np.testing.assert_array_equal(converted.reshape(-1, 5), scaling.to_integers(rows))
+
+
 def test_two_mlps_link_into_one_program(tmp_path):
     for name, activation in ("one", "tanh"), ("two", "logistic"):
         rayfix.compile_mlp(weather_mlp(activation=activation), SAMPLE, tmp_path, name=name)

@@ -235,7 +235,16 @@ def test_the_m4s_cycle_model_follows_its_rules(tmp_path):
         body = "\\n".join(lines)
         header = f'#include <stdint.h>\n__attribute__((naked, noinline)) void work(void) {{ __asm__("{body}"); }}'
         rows = np.zeros((1, 1), "int8")
-        return run_c({"model.h": header}, "", "work()", "cortex-m4", rows, rows[0], tmp_path, emulators.modelled_m4)
+        return run_c(
+            {"model.h": header},
+            "",
+            "work(), io.outputs[0] = 1",
+            "cortex-m4",
+            rows,
+            rows[0],
+            tmp_path,
+            emulators.modelled_m4,
+        )
 
     assert cycles(costs).costs[0] - cycles(["bx lr"]).costs[0] == sum(costs.values()) - 3
 

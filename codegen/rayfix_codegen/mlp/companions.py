@@ -12,6 +12,8 @@ from rayfix_codegen.storage import Array
 from rayfix_codegen.targets import Target
 
 TYPICAL_VECTORS = 6
+WHOLE_FLOAT = 1.5 * 2**23
+"""The middle of the floats whose last bit is worth 1."""
 
 
 def companion_files(compiled: CompiledMlp, target: Target, sample: Array, columns: list[str]) -> dict[str, bytes]:
@@ -55,11 +57,13 @@ _TEMPLATES.filters |= {"literal": string_literal, "repr": repr}
 
 def _described(scaling: Scaling, columns: list[str]) -> list[dict[str, object]]:
     low, high = scaling.to_real(-INT16_MAX - 1), scaling.to_real(INT16_MAX)
+    zeros = WHOLE_FLOAT * scaling.scale
     return [
         {
             "label": f"{index} {_code_span(columns[index])}" if columns else index,
             "scale": float(scaling.scale[index]),
-            "gain": float(1 / scaling.scale[index]),
+            "shift": float(zeros[index] - scaling.offset[index]),
+            "zero": hex(zeros.astype(np.float32).view(np.int32)[index]),
             "offset": float(scaling.offset[index]),
             "range": f"{low[index]:.6g} to {high[index]:.6g}",
         }
