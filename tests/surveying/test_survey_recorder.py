@@ -2,8 +2,12 @@ import pytest
 
 from rayfix.errors import RayfixError
 from rayfix.records import RadioNews, Reading
+from rayfix.site.adapting import Selection
+from rayfix.site.changes import Move
 from rayfix.site.editing import save_site
 from rayfix.site.loading import load_site
+from rayfix.site.steps import edit_site
+from rayfix.site.store import SiteFile
 from rayfix.site.survey import read_survey
 from rayfix.surveying import overview
 from rayfix.surveying.file import Place, SurveyFile
@@ -19,9 +23,19 @@ class Surveyor:
 
     def __init__(self, folder, site=None):
         self.now = START
-        self.site = save_site(folder, site or small_plan())
+        self.store = SiteFile(save_site(folder, site or small_plan()).folder)
         self.file = SurveyFile(folder)
         self.recorder = Recorder(self.file, lambda: self.site, lambda: self.now)
+
+    @property
+    def site(self):
+        return self.store.site
+
+    def walk(self, *waypoints):
+        """Each is x, y, and the seconds until whatever comes next."""
+        for x, y, seconds in waypoints:
+            self.recorder.waypoint("badge", Place("1", x, y))
+            self.spend(seconds)
 
     def spend(self, seconds, tag="badge"):
         for _ in range(seconds):
@@ -79,16 +93,102 @@ def test_a_reading_that_arrives_late_goes_to_the_place_where_it_was_taken(survey
 
 
 def test_a_walk_spreads_readings_between_waypoints_and_ends_at_the_last(surveyor):
-    for x, y, seconds in [(0, 1, 4), (4, 1, 2), (4, 5, 3)]:
-        surveyor.recorder.waypoint("badge", Place("1", x, y))
-        surveyor.spend(seconds)
+    surveyor.walk((0, 1, 4), (4, 1, 2), (4, 5, 3))
     surveyor.recorder.stop()
     assert surveyor.rows()[["x", "y"]].values.tolist() == [[0.5, 1], [1.5, 1], [2.5, 1], [3.5, 1], [4, 2], [4, 4]]
+    message = surveyor.recorder.message().text
+    assert "Saved 6 readings from 1 anchor, on 2 legs" in message and "3 readings after the last waypoint" in message
+
+
+def test_a_waypoint_can_be_given_after_the_walker_has_stopped(surveyor):
+    surveyor.walk((0, 1, 20))
+    surveyor.recorder.waypoint("badge", Place("1", 4, 1), START + 2)
+    assert list(surveyor.rows()["x"]) == [1, 3]
+
+
+def test_a_long_leg_is_kept_at_a_walking_pace_and_otherwise_refused_aloud(tmp_path):
+    surveyor = Surveyor(tmp_path, {"name": "hall", "anchors": [{"id": "a"}]})
+    surveyor.walk((0, 0, 80), (90, 0, 70), (92, 0, 0))
+    message = surveyor.recorder.message()
+    assert not message.ok and "2.0 m took 70 s" in message.text and "70 readings" in message.text
+    surveyor.spend(2)
+    surveyor.walk((94, 0, 0))
+    assert len(surveyor.rows()) == 82 and list(surveyor.rows()["x"])[-2:] == [92.5, 93.5]
+
+
+@pytest.mark.parametrize("ended", [True, False])
+def test_undoing_a_false_start_leaves_the_walk_before_it(surveyor, ended):
+    surveyor.walk((0, 1, 4), (4, 1, 2), (4, 5, 0))
+    surveyor.recorder.stop()
+    surveyor.walk((8, 1, 3))
+    if ended:
+        surveyor.recorder.stop()
+    for left in 6, 4:
+        surveyor.recorder.undo()
+        assert len(surveyor.rows()) == left and not surveyor.recorder.recording()
+
+
+def test_a_stay_that_is_stopped_while_the_means_settle_does_not_blame_the_tag(surveyor):
+    surveyor.recorder([RadioNews(START, {"mean_over_s": 15})])
+    surveyor.recorder.stay("badge", Place("1", 2, 3), 10)
+    surveyor.spend(5)
+    surveyor.recorder.stop()
+    assert "stopped within the 15 s" in surveyor.recorder.message().text
+
+
+@pytest.mark.parametrize("walking", [True, False])
+def test_a_recording_ends_when_its_floor_is_rescaled(surveyor, tmp_path, walking):
+    if walking:
+        surveyor.walk((2, 3, 2), (2, 3, 0))
+    else:
+        surveyor.recorder.stay("badge", Place("1", 2, 3), 10)
+        surveyor.spend(2)
+    edit_site(tmp_path, lambda site: site, Move(floor="1", scale=2))
+    surveyor.spend(2)
+    assert "edited" in surveyor.recorder.message().text and not surveyor.recorder.recording()
+    assert list(surveyor.rows()["x"]) == [4, 4]
+
+
+@pytest.mark.parametrize(("seconds", "restart", "edited"), [(0, False, False), (2, True, False), (2, False, True)])
+def test_an_undone_room_leaves_the_site_with_its_last_recording(surveyor, tmp_path, seconds, restart, edited):
+    for tag in "first", "second":
+        surveyor.recorder.stay(tag, Place("1", zone="pantry"), 2)
+        surveyor.spend(seconds, tag)
+        surveyor.recorder.stop()
+    if edited:
+        edit_site(tmp_path, lambda site: site.model_copy(update={"name": "other"}))
+    recorder = Recorder(SurveyFile(tmp_path), lambda: surveyor.site) if restart else surveyor.recorder
+    recorder.undo()
+    assert ("pantry" in surveyor.site.zone_names) == bool(seconds)
+    recorder.undo()
+    assert surveyor.site.zone_names == ("kitchen", "study")
+
+
+def test_undo_goes_back_through_recordings_and_removals_in_their_order(surveyor):
+    def places():
+        return sorted(set(surveyor.rows()["x"]))
+
+    surveyor.stand(1, 1)
+    surveyor.stand(2.37, 2)
+    surveyor.recorder.remove(Selection([("1", 1, 1)]))
+    surveyor.stand(3, 3)
+    for expected in [2.37, 3], [2.37], [1, 2.37]:
+        assert places() == expected
+        surveyor.recorder.undo()
+    assert places() == [1]
+
+
+def test_a_point_of_a_walk_stands_for_every_reading_of_its_step(surveyor):
+    surveyor.stand(1.25, 1)
+    surveyor.walk((1, 1, 10), (2, 1, 0))
+    overseer = Overseer(surveyor.file)
+    first, _ = overseer.overview(surveyor.site).walked
+    assert [place.x for place in overseer.places_behind(surveyor.site, [first])] == [1.05, 1.15, 1.35, 1.45]
 
 
 def test_an_abandoned_walk_invents_no_places(surveyor):
     surveyor.recorder.waypoint("badge", Place("1", 0, 1))
-    surveyor.spend(100)
+    surveyor.spend(310)
     assert "walk ended" in surveyor.recorder.message().text
     surveyor.recorder.waypoint("badge", Place("1", 9, 1))
     assert not surveyor.file.path.exists()
@@ -246,7 +346,7 @@ def test_a_full_disk_leaves_no_part_of_a_row(surveyor, existing, zone):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "Recording stopped" in surveyor.recorder.message().text
     assert surveyor.file.path.read_bytes() == existing
-    assert sorted(path.name for path in surveyor.file.path.parent.iterdir()) == ["site.toml", "survey.csv"]
+    assert sorted(path.name for path in surveyor.file.path.parent.iterdir()) == [".edits", "site.toml", "survey.csv"]
 
 
 def test_a_survey_that_cannot_be_read_stops_the_recording_and_not_the_session(surveyor):
@@ -255,6 +355,7 @@ def test_a_survey_that_cannot_be_read_stops_the_recording_and_not_the_session(su
     surveyor.recorder.stay("badge", Place("1", zone="study"), 5)
     surveyor.spend(1)
     assert "CSV UTF-8" in surveyor.recorder.message().text
+    surveyor.recorder.undo()  # of the recording that failed
     with pytest.raises(RayfixError, match="CSV UTF-8"):
         surveyor.recorder.undo()
     assert surveyor.file.path.read_bytes() == content

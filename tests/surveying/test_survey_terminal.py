@@ -43,7 +43,7 @@ def test_a_dialogue_records_points_and_rooms_and_a_later_one_goes_on(site, broke
 
     said = survey("badge", "", "50 50", "nonsense", "8,5 2", "quit")
     assert "outside the floor's outline" in said and "wasn't understood" in said
-    assert "Next: x " in said and "% covered" in said and "####" in said and "Stand still: 2" in said
+    assert "Next: x " in said and "% covered" in said and "####" in said and "on the spot: 2" in said
     first = read_survey(load_site(site))
     assert set(first["tag"]) == {"badge"} and first["x"].nunique() == 2 and first["x"].iloc[-1] == 8.5
 

@@ -3,6 +3,7 @@
 import io
 import time
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -48,6 +49,27 @@ def test_an_invalid_edit_is_explained_and_not_saved(server, trained):
     assert load_site(trained).zone_names == ("kitchen", "study")
 
 
+def test_undo_takes_back_only_the_step_that_was_meant(server, trained):
+    mine = server.edit(name="mine")["undo"]
+    server.edit(anchors=moved_anchor(server))
+    assert server.request("POST", "/api/site/undo", {"step": mine["step"]}).status == 409
+    undone = server.request("POST", "/api/site/undo").json()
+    assert (undone["label"], undone["undo"]) == ("changing the place of anchor a1", mine)
+
+
+def test_a_typed_id_is_read_as_what_it_is(server):
+    uuid = "e2c56db5-dffb-48d2-b060-d0f5a71096e0"
+    server.edit(tags=[{"id": "keys", "mac": "c3:00:00:12:34:56"}])
+    for typed, keys in [
+        (" C3-00-00-12-34-57", {"mac": "c3:00:00:12:34:57"}),
+        (f"iBeacon:{uuid.upper()}-1-2", {"ibeacon": f"{uuid}-1-2"}),
+        ("tile:0a1b", {"id": "tile:0a1b"}),
+    ]:
+        assert server.send("nearby/typed", id=typed)["keys"] == keys
+    for typed, complaint in [("C30000123456", "listed, as keys"), (uuid, "major and minor"), ("irk:00", "secret")]:
+        assert complaint in server.request("POST", "/api/nearby/typed", {"id": typed}).json()["error"]
+
+
 def test_a_site_broken_by_hand_is_reported_and_left_alone(server, trained):
     broken = (trained / "site.toml").read_text().replace("name", "nmae", 1)
     (trained / "site.toml").write_text(broken)
@@ -77,6 +99,13 @@ def test_a_large_drawing_keeps_its_thin_lines(tmp_path, mode):
     drawing.convert(mode).save(upload, "PNG")
     name, _, _ = store_picture(tmp_path, upload.getvalue())
     assert Image.open(tmp_path / name).convert("L").getpixel((100, 0)) < 200
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_a_drawing_of_sixteen_bits_keeps_its_greys(tmp_path, kind):
+    Image.fromarray(np.array([[1000, 32896, 65535]], np.uint16)).save(upload := io.BytesIO(), kind)
+    name, _, _ = store_picture(tmp_path, upload.getvalue())
+    assert np.asarray(Image.open(tmp_path / name).convert("L")).tolist() == [[4, 128, 255]]
 
 
 @pytest.mark.parametrize("content", [b"", b"%PDF-1.4", b"<svg/>", b"\x89PNG\r\n\x1a\ncut short"])

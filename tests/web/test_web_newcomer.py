@@ -109,4 +109,4 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_moving_dot(tmp_path, monkeypa
                 eventually(lambda: any(math.dist((fix["x"], fix["y"]), standing) < 2.5 for fix in server.get("tags")))
             expect(user.page.locator("#banners")).to_be_empty()
     assert load_site(home).tag_ids == ("keys",)
-    assert address(2).hex(":").encode() not in b"".join(path.read_bytes() for path in home.iterdir())
+    assert address(2).hex(":").encode() not in b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())

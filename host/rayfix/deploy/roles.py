@@ -16,12 +16,12 @@ from rayfix.enrolment.roster import access_points, anchor_listing, encode_identi
 from rayfix.errors import RayfixError
 from rayfix.gateway_memory import Radios
 from rayfix.site import keys
-from rayfix.site.editing import save_site
 from rayfix.site.loading import SITE_FILE, load_site
 from rayfix.site.lookup import find_site, folder_of, secrets_of, tag_named, with_anchor, with_tag
 from rayfix.site.names import Names
 from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
+from rayfix.site.steps import edit_site
 from rayfix_firmware.wireless import packets
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def plan_site(site: Site, role: str, board: str, options: RadioOptions, ask: Pro
         plan = _beacon(named, name, board)
 
     if named != site:  # only now, so that a refusal changes nothing
-        save_site(folder_of(site), named)
+        _save_board(named, name, role, options)
     if (named.anchors, named.tags) != (site.anchors, site.tags):
         step = "`rayfix enrol SITE` tells the gateway" if options.tag else "give it a place there, or in `rayfix serve`"
         log.info("Added %s to %s: %s.", name, folder_of(site) / SITE_FILE, step)
@@ -113,8 +113,19 @@ def plan_model(
     named = _with_owner(site, with_anchor(site, options.anchor)[1], role, options) if options.anchor else site
     plan = _gateway(named, trained, board, ask)
     if named != site:
-        save_site(folder_of(site), named)
+        _save_board(named, options.anchor or "", role, options)
     return plan
+
+
+def _save_board(planned: Site, name: str, role: str, options: RadioOptions) -> None:
+    """List the board in the site as that is now: it may have been edited while the user answered a question."""
+
+    def listed(site: Site) -> Site:
+        if options.tag:
+            return with_tag(site, tag_named(planned, name))
+        return _with_owner(*with_anchor(site, name), role, options)
+
+    edit_site(folder_of(planned), listed)
 
 
 def _with_owner(site: Site, anchor: str, role: str, options: RadioOptions) -> Site:

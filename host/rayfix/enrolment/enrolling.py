@@ -12,10 +12,11 @@ from rayfix.errors import RayfixError
 from rayfix.live.session import Session
 from rayfix.records import Heartbeat, RadioNews, Record
 from rayfix.site import keys
-from rayfix.site.editing import save_site
+from rayfix.site.loading import load_site
 from rayfix.site.lookup import folder_of, secrets_of, tag_named, with_tag
 from rayfix.site.names import Names
 from rayfix.site.schema import Site
+from rayfix.site.steps import edit_site
 from rayfix.site.tags import Tag
 from rayfix_firmware.gateway.server import LONGEST_RADIO_REQUEST
 
@@ -163,6 +164,5 @@ def _save(site: Site, tag: Tag, irk: bytes | None) -> Site:
     store, changed = secrets_of(site), with_tag(site, tag)
     irks = {name: key for name, key in keys.stored_irks(store).items() if name != tag.id}
     tag_listing(changed, keys.new_key(), irks | ({tag.id: irk} if irk else {}))  # refuses an identity that is taken
-    saved = save_site(folder_of(site), changed)
-    store.set("irks", tag.id, irk.hex() if irk else None)
-    return saved
+    edit_site(folder_of(site), lambda current: with_tag(current, tag), irks={tag.id: irk.hex() if irk else None})
+    return load_site(folder_of(site))

@@ -1,19 +1,25 @@
 """Radios in range that the site doesn't list, for the editor to offer. They are kept for seconds, in memory only."""
 
+import re
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from rayfix.enrolment.enrolling import InRange
+from rayfix.enrolment.roster import identities_of
+from rayfix.errors import RayfixError
 from rayfix.live.session import Session
 from rayfix.records import RadioNews, Record
 from rayfix.site.schema import Site
+from rayfix.site.tags import spell_eddystone, spell_ibeacon, spell_mac
 from rayfix.text import name_fault
 
 WINDOW_S = 10.0
 """Each radio is ranked by its strongest reading in a window, so one that is brought close soon comes to the top."""
 ANCHOR_MEMORY_S = 120.0
 MOST = 1000
+_UUID = re.compile(r"(ibeacon:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,22 @@ class Candidate:
     rssi: float
     anchor: str
     warning: str | None = None
+
+
+def typed_keys(text: str, site: Site) -> dict[str, str]:
+    """Return what to write in [[tags]] for a typed address, beacon identity, or ESPresense name of a device."""
+    if text.lower().startswith("irk:"):
+        raise RayfixError("an IRK is a secret, so it can't be a tag's id: give it to `rayfix enrol SITE NAME --irk`")
+    if _UUID.fullmatch(text):
+        raise RayfixError("that is a UUID alone: an iBeacon also needs its major and minor, as UUID-MAJOR-MINOR")
+    keys = {"id": text}
+    for kind, spell in ("ibeacon", spell_ibeacon), ("eddystone", spell_eddystone), ("mac", spell_mac):
+        with suppress(ValueError):
+            keys = {kind: spell(text)}
+    for tag in site.tags:
+        if keys.items() & {("id", tag.id), *identities_of(tag).items()}:
+            raise RayfixError(f"that tag is already listed, as {tag.name or tag.id}")
+    return keys
 
 
 class Nearby:

@@ -11,9 +11,17 @@ from pydantic import ValidationError
 from rayfix import limits
 from rayfix.errors import RayfixError
 from rayfix.site.schema import Polygon, Site, looks_like_degrees
+from rayfix.site.transaction import recover
 
 SITE_FILE = "site.toml"
 SURVEY_FILE = "survey.csv"
+
+
+class InvalidSite(RayfixError):
+    def __init__(self, message: str, place: tuple[int | str, ...] = ()) -> None:
+        """`place` leads to the key at fault, as ("anchors", 3, "x") does."""
+        super().__init__(message)
+        self.place = place
 
 
 def load_site(folder: str | Path) -> Site:
@@ -23,6 +31,7 @@ def load_site(folder: str | Path) -> Site:
     if path.is_file() and not is_toml:
         raise RayfixError(f"{path} is a file: name a site's folder, or make one with `rayfix init DIR`")
     path = path if is_toml and not path.is_dir() else path / SITE_FILE
+    recover(path.parent)
     if not path.is_file():
         raise RayfixError(f"{path} doesn't exist: name a site's folder, or make one with `rayfix init {path.parent}`")
     if path.stat().st_size > limits.SITE_FILE_BYTES:
@@ -35,23 +44,37 @@ def load_site(folder: str | Path) -> Site:
 
 def parse_site(text: str, path: Path) -> Site:
     try:
-        site = Site.model_validate(tomllib.loads(text))
+        return validate_site(tomllib.loads(text)).kept_in(path.parent)
     except tomllib.TOMLDecodeError as error:
         raise RayfixError(f"{path} isn't valid TOML: {error}{_quote_line(text, error)}") from error
+    except InvalidSite as error:
+        line = _line_of(text, error.place)
+        raise RayfixError(f"{path}{f', line {line}' if line else ''}: {error}") from error
+
+
+def validate_site(data: object) -> Site:
+    site = _validated(data, is_draft=False)
+    if looks_like_degrees(site.points()):
+        raise InvalidSite("x and y barely vary, as degrees would: convert them to metres")
+    for place, corners in _areas(site).items():
+        if not _goes_round(corners):
+            advice = "its corners must be in the order of a walk round it"
+            raise InvalidSite(f"the {place[-1]} crosses itself or encloses nothing: {advice}", place)
+    return site
+
+
+def draft_site(data: object) -> Site:
+    """Validate each table, but not yet how they fit together."""
+    return _validated(data, is_draft=True)
+
+
+def _validated(data: object, is_draft: bool) -> Site:
+    try:
+        return Site.model_validate(data, context={"is_draft": is_draft})
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        line = _line_of(text, fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"])
-        raise RayfixError(f"{path}{f', line {line}' if line else ''}: {_explain(fault)}") from error
-    if looks_like_degrees(site.points()):
-        raise RayfixError(f"{path}: x and y barely vary, as degrees would: convert them to metres")
-    for place, corners in _areas(site).items():
-        if not _goes_round(corners):
-            raise RayfixError(
-                f"{path}, line {_line_of(text, place)}: the {place[-1]} crosses itself or encloses nothing: "
-                "list its corners in the order of a walk round it"
-            )
-    return site.kept_in(path.parent)
+        raise InvalidSite(_explain(fault), fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"]) from error
 
 
 def _quote_line(text: str, error: tomllib.TOMLDecodeError) -> str:

@@ -36,17 +36,25 @@ def check_metres(points: Array, cells: Cells, site_points: Array | None = None) 
         raise RayfixError(f"{cells.origin}: {error}") from error
 
 
-def _check_inside(points: pd.DataFrame, cells: Cells, site: Site) -> None:
+def outside_outlines(rows: pd.DataFrame, site: Site) -> "pd.Series[bool]":
+    """Mark the rows whose point lies too far outside the outline of its floor."""
+    outside = pd.Series(False, rows.index)
     for floor in site.floors:
         if floor.outline:
-            here = points[points["floor"] == floor.id]
-            gaps_m = shapely.distance(shapely.Polygon(floor.outline), shapely.points(here[["x", "y"]].to_numpy()))
-            for line, point in here[gaps_m > OUTSIDE_TOLERANCE_M].iterrows():
-                raise cells.error(
-                    line,
-                    f"({point['x']:g}, {point['y']:g}) lies outside the outline of floor {floor.id}: "
-                    "check that x and y are in metres and not swapped, or widen the outline",
-                )
+            here = rows[(rows["floor"] == floor.id) & rows["x"].notna() & rows["y"].notna()]
+            codes, points = pd.factorize(here["x"].to_numpy(float) + 1j * here["y"].to_numpy(float))
+            gaps_m = shapely.distance(shapely.Polygon(floor.outline), shapely.points(points.real, points.imag))
+            outside[here.index] = (gaps_m > OUTSIDE_TOLERANCE_M)[codes]
+    return outside
+
+
+def _check_inside(points: pd.DataFrame, cells: Cells, site: Site) -> None:
+    for line, point in points[outside_outlines(points, site)].iterrows():
+        raise cells.error(
+            line,
+            f"({point['x']:g}, {point['y']:g}) lies outside the outline of floor {point['floor']}: "
+            "check that x and y are in metres and not swapped, or widen the outline",
+        )
 
 
 def _check_against_anchors(rows: pd.DataFrame, cells: Cells, site: Site) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from rayfix import limits
 from rayfix.legend import Legend
@@ -81,12 +81,14 @@ class Site(Table):
     _folder: Path | None = PrivateAttr(default=None)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
+        if info.context and info.context.get("is_draft"):
+            return self
         lists = {"floor": self.floor_ids, "anchor": self.anchor_ids, "zone": self.zone_names, "tag": self.tag_ids}
         for kind, names in lists.items():
             uses = Counter(map(mac_key, names))
             if repeated := [name for name in names if uses[mac_key(name)] > 1]:
-                raise ValueError(f"two {kind}s are called {repeated[0]!r}: rename one")
+                raise ValueError(f"two {kind}s are called {repeated[0]!r}: give each a name of its own")
         for anchor in self.anchors:
             self._check_floor(f"anchor {anchor.id!r}", anchor.floor, needed=anchor.x is not None)
         for zone in self.zones:

@@ -13,6 +13,7 @@ import tomlkit
 
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
+from rayfix.site.transaction import locked, recover
 
 SECRETS_FILE = "secrets.toml"
 _OWNER_ONLY = 0o600
@@ -39,27 +40,32 @@ class Secrets:
 
     def set(self, section: str, key: str, value: str | None) -> None:
         """Store a value, or with None remove it."""
-        if self.get(section, key) == value:
-            return
+        if self.get(section, key) != value:
+            with locked(self.path.parent), replacing(self.path) as draft:
+                self.write(section, {key: value}, draft)
+
+    def write(self, section: str, values: Mapping[str, str | None], draft: Path) -> None:
+        """Write a private copy of the file, in which these values are set, or removed if they are None."""
         document = self._read()
         table = document.setdefault(section, tomlkit.table())
-        if value is None:
-            del table[key]
-        else:
-            table[key] = value
+        for key, value in values.items():
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
         self._keep_out_of_git()
-        with replacing(self.path) as draft:
-            draft.touch(_OWNER_ONLY, exist_ok=False)
-            _restrict(draft)
-            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+        draft.touch(_OWNER_ONLY, exist_ok=False)
+        _restrict(draft)
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
 
     def ensure(self, section: str, key: str, make: Callable[[], str]) -> str:
-        value = self.get(section, key)
-        if value is None:
-            self.set(section, key, value := make())
+        if (value := self.get(section, key)) is None:
+            with locked(self.path.parent):  # two commands mustn't each make their own
+                self.set(section, key, value := self.get(section, key) or make())
         return value
 
     def _read(self) -> tomlkit.TOMLDocument:
+        recover(self.path.parent)
         if not self.path.exists():
             return tomlkit.parse(_HEADING)
         if os.name == "posix" and self.path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):

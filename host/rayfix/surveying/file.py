@@ -1,10 +1,9 @@
 """Add to survey.csv in whatever layout it has, and take the last recording back."""
 
 import csv
-import io
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +16,13 @@ from rayfix.site.csv_file import CsvFile, column_key
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.readings import READING_COLUMNS
 from rayfix.site.schema import Site
+from rayfix.site.sheet import COLUMNS, Sheet, csv_lines, open_csv
+from rayfix.site.steps import set_aside_name
 from rayfix.site.survey import PLACE_COLUMNS
-from rayfix.text import to_cell
+from rayfix.site.transaction import append_lines, locked
+from rayfix.text import from_cell, to_cell
 
-COLUMNS = (*READING_COLUMNS, *PLACE_COLUMNS)
-UNDONE_FILE = "survey.undone.csv"
+UNDONE_FILE = set_aside_name(SURVEY_FILE)
 SHORT_BYTES = 1000
 REMEMBERED_ADDITIONS = 2000
 
@@ -40,7 +41,7 @@ Row = tuple[Reading, Place]
 
 class SurveyFile:
     def __init__(self, folder: Path) -> None:
-        self.path = folder / SURVEY_FILE
+        self.folder, self.path = folder, folder / SURVEY_FILE
         self._starts: list[int] = []
         """Where in the file each recording of this run begins."""
         self._left_as = ""
@@ -70,49 +71,51 @@ class SurveyFile:
 
     def append(self, site: Site, rows: Sequence[Row], begins: bool) -> None:
         """Put the rows on the disk now. `begins` says that they are the first of a recording."""
-        with _explained(self.path):
+        with locked(self.folder), _explained(self.path):
             self._forget_if_edited()
             before, records = self.revision, [_cells(reading, place) for reading, place in rows]
             if not (self.path.exists() and self.path.stat().st_size):
                 with replacing(self.path) as draft:
-                    draft.write_bytes(_lines([COLUMNS], ","))
+                    draft.write_bytes(csv_lines([COLUMNS], ","))
             needed = [name for name in COLUMNS if records[0][name] and (name != "floor" or len(site.floors) > 1)]
             table = self._with_columns(needed, site)
             keys = [column_key(title) for title in table.titles]
-            lines = _lines(([cells.get(key, "") for key in keys] for cells in records), table.delimiter)
-            start = _append(self.path, lines)
+            lines = csv_lines(([cells.get(key, "") for key in keys] for cells in records), table.delimiter)
+            start = append_lines(self.path, lines)
+            self._left_as = self.revision
         if begins:
             self._starts.append(start)
-        self._left_as = self.revision
         self._additions.append((before, rows, self._left_as))
 
-    def undo(self) -> int:
-        """Move the last recording to survey.undone.csv, and return how many readings it had."""
-        self._forget_if_edited()
-        if not self.revision:
-            raise RayfixError("there is nothing to undo")
-        with _explained(self.path):
+    def undo(self) -> tuple[int, str | None]:
+        """Move the last recording to survey.undone.csv. Return how many readings it had, and its room if any."""
+        with locked(self.folder), _explained(self.path):
+            self._forget_if_edited()
+            if not self.revision:
+                raise RayfixError("there is nothing to undo")
             table, content = self._open(), self.path.read_bytes()
             lines = content.splitlines(keepends=True)
             start = self._starts[-1] if self._starts else len(content) - _last_place_bytes(table, lines)
             if start == len(content):
                 raise RayfixError("there is nothing to undo")
-            _append(self.path.with_name(UNDONE_FILE), lines[table.header_line - 1] + content[start:])
+            append_lines(self.path.with_name(UNDONE_FILE), lines[table.header_line - 1] + content[start:])
             if content[sum(map(len, lines[: table.header_line])) : start].strip():
                 os.truncate(self.path, start)
             else:
                 self.path.unlink()
+            self._left_as = self.revision
         del self._starts[-1:]
         self._additions.clear()
-        self._left_as = self.revision
-        return sum(bool(line.strip()) for line in content[start:].splitlines())
+        undone = [line for line in content[start:].splitlines() if line.strip()]
+        last = dict(zip(map(column_key, table.titles), _split(table, undone[-1]), strict=False))
+        return len(undone), from_cell(last.get("zone", "")) or None
 
     def _forget_if_edited(self) -> None:
         if self.revision != self._left_as:
             self._starts.clear()
 
     def _open(self) -> CsvFile:
-        table = CsvFile.open(self.path, lambda titles: len(set(map(column_key, titles)) & set(COLUMNS)))
+        table = open_csv(self.path)
         if not set(READING_COLUMNS) <= set(map(column_key, table.titles)):
             raise RayfixError(
                 f"{self.path} has no header naming {', '.join(READING_COLUMNS)}: mend it, or move it away"
@@ -125,16 +128,11 @@ class SurveyFile:
         missing = [name for name in needed if name not in map(column_key, table.titles)]
         if not missing:
             return table
-        with self.path.open(encoding="utf-8-sig", newline="") as file:
-            preamble = [file.readline() for _ in range(table.header_line)][:-1]
-            rows = list(csv.reader(file, delimiter=table.delimiter, skipinitialspace=True))
-        filler = [to_cell(site.floor_ids[0]) if name == "floor" else "" for name in missing]
-        width = len(table.titles)
-        widened = [[*row[:width], *[""] * (width - len(row)), *filler, *row[width:]] for row in rows if any(row)]
+        sheet = Sheet(self.path)
+        for name in missing:
+            sheet.column(name, to_cell(site.floor_ids[0]) if name == "floor" else None)
         with replacing(self.path) as draft:
-            draft.write_bytes(
-                "".join(preamble).encode() + _lines([[*table.titles, *missing], *widened], table.delimiter)
-            )
+            draft.write_bytes(sheet.content())
         self._starts.clear()
         return self._open()
 
@@ -146,10 +144,8 @@ def _cells(reading: Reading, place: Place) -> dict[str, str]:
     return {"time": seconds(reading.time), "rssi": str(reading.rssi), **cells, **metres}
 
 
-def _lines(rows: Iterable[Sequence[str]], delimiter: str) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+def _split(table: CsvFile, line: bytes) -> list[str]:
+    return next(csv.reader([line.decode()], delimiter=table.delimiter), [])
 
 
 @contextmanager
@@ -163,25 +159,12 @@ def _explained(path: Path) -> Iterator[None]:
         raise RayfixError(f'{path} can\'t be read: save it again as "CSV UTF-8"') from error
 
 
-def _append(path: Path, lines: bytes) -> int:
-    """Add whole lines or nothing, and return where they start."""
-    with path.open("ab+", buffering=0) as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(size - 1, 0))
-        ending = b"" if file.read(1) in (b"", b"\n", b"\r") else b"\n"
-        if file.write(ending + lines) < len(ending + lines):
-            file.truncate(size)
-            raise RayfixError(f"{path}: can't be written: the disk is full")
-        os.fsync(file.fileno())
-    return size + len(ending)
-
-
 def _last_place_bytes(table: CsvFile, lines: list[bytes]) -> int:
     """Measure the rows at the end that share one tag and place: all that can be told of an earlier run's recordings."""
     columns = [index for index, title in enumerate(table.titles) if column_key(title) in ("tag", *PLACE_COLUMNS)]
     size, last = 0, None
     for line in reversed(lines[table.header_line :]):
-        cells = next(csv.reader([line.decode()], delimiter=table.delimiter), [])
+        cells = _split(table, line)
         place = [cells[index] for index in columns if index < len(cells)]
         if any(place):
             if last not in (None, place):

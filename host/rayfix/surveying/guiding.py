@@ -11,6 +11,7 @@ from rayfix.records import Record, Run
 from rayfix.site.lookup import folder_of
 from rayfix.site.names import Names
 from rayfix.site.schema import Site
+from rayfix.site.store import SiteFile
 from rayfix.sources import SourceOptions, open_session
 from rayfix.surveying.file import SurveyFile
 from rayfix.surveying.recorder import Recorder
@@ -32,13 +33,14 @@ def survey(
             f"site {site.name} has no anchors: add them to its site.toml, or place them in `rayfix serve`"
         )
     carried = _carried_tag(site, tag, read_line)
-    file = SurveyFile(folder_of(site))
-    recorder, connected = Recorder(file, lambda: site), threading.Event()
+    file, store = SurveyFile(folder_of(site)), SiteFile(folder_of(site))
+    recorder, connected = Recorder(file, lambda: store.site), threading.Event()
 
     def notice_gateway(records: list[Record]) -> None:
         for run in (record for record in records if isinstance(record, Run)):
             if len(source.ports) < 2 and (unknown := set(site.anchor_ids) - set(run.legend.anchors)):
-                say(f"The gateway doesn't know {', '.join(sorted(unknown))}: to survey with that, flash it again.")
+                remedy = "train again, or leave out --on-host" if source.on_host else "flash it again"
+                say(f"The gateway doesn't know {', '.join(sorted(unknown))}: to survey with that, {remedy}.")
             connected.set()
 
     # As a visitor, so that the fixes which the gateway holds are left for a command that logs them.
@@ -51,7 +53,7 @@ def survey(
             send_tags(session, site)
             connected.wait()
             if not running.done():
-                dialogue = Dialogue(site, file, recorder, carried, seconds, room_seconds)
+                dialogue = Dialogue(store, file, recorder, carried, seconds, room_seconds)
                 dialogue.run(lambda: "" if running.done() else read_line())
         finally:
             session.stop()

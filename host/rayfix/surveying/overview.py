@@ -1,6 +1,7 @@
 """What a survey holds so far, and where to go next."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,17 @@ class Overseer:
         self._revision, self._tally = "", _tally([])
 
     def overview(self, site: Site) -> Overview:
+        return _overview(site, self._current(site))
+
+    def places_behind(self, site: Site, points: Sequence[Place]) -> list[Place]:
+        """Return every place that these points of the overview stand for: a walk is shown by one point a step."""
+        stood, passing = _stood_and_passing(self._current(site))
+        chosen = set(points)
+        steps = {step for step, place in zip(_steps(passing), passing, strict=True) if place in chosen}
+        walked = [place for step, place in zip(_steps(passing), passing, strict=True) if step in steps]
+        return [place for place in stood if place in chosen] + walked
+
+    def _current(self, site: Site) -> pd.DataFrame:
         with self._lock:
             revision = self._file.revision
             added = self._file.added_between(self._revision, revision) if site is self._site else None
@@ -49,7 +61,7 @@ class Overseer:
             # What was appended during the reading mustn't be counted again.
             self._site = site if added is not None or self._file.revision == revision else None
             self._revision = revision
-            return _overview(site, self._tally)
+            return self._tally
 
 
 def _rows_in(survey: pd.DataFrame) -> pd.DataFrame:
@@ -68,15 +80,23 @@ def _tally(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return tally.astype({"floor": object, "zone": object})
 
 
-def _overview(site: Site, tally: pd.DataFrame) -> Overview:
+def _stood_and_passing(tally: pd.DataFrame) -> tuple[list[Place], list[Place]]:
     places = tally.dropna(subset="x").groupby(["floor", "x", "y"], as_index=False).agg({"first": "min", "last": "max"})
-    passing = places[places["last"] - places["first"] < STAY_S]
-    steps = passing.assign(x=passing["x"] // WALK_STEP_M, y=passing["y"] // WALK_STEP_M)
-    stood, walked = _places(places.drop(passing.index)), _places(passing[~steps.duplicated(["floor", "x", "y"])])
+    is_passing = places["last"] - places["first"] < STAY_S
+    return _places(places[~is_passing]), _places(places[is_passing])
+
+
+def _steps(places: list[Place]) -> list[tuple[str, float, float]]:
+    return [(floor, (x or 0) // WALK_STEP_M, (y or 0) // WALK_STEP_M) for floor, x, y, _ in places]
+
+
+def _overview(site: Site, tally: pd.DataFrame) -> Overview:
+    stood, passing = _stood_and_passing(tally)
+    walked = list(dict(zip(_steps(passing), passing, strict=True)).values())
     rooms = {
         str(zone): int(count) for zone, count in tally[tally["x"].isna()].groupby("zone")["readings"].sum().items()
     }
-    guidance = (None, None) if rooms and places.empty else _guidance(site, stood + walked)
+    guidance = (None, None) if rooms and not (stood or walked) else _guidance(site, stood + walked)
     return Overview(int(tally["readings"].sum()), stood, walked, rooms, *guidance)
 
 

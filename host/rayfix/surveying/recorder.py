@@ -4,8 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,57 +12,24 @@ import shapely
 
 from rayfix.errors import RayfixError
 from rayfix.records import RadioNews, Reading
-from rayfix.site.editing import save_site
-from rayfix.site.loading import load_site
-from rayfix.site.names import Names
+from rayfix.site.adapting import Selection
+from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.plausibility import OUTSIDE_TOLERANCE_M
 from rayfix.site.schema import Site, Zone, check_span
+from rayfix.site.steps import remove_from_survey, undo_step
+from rayfix.site.transaction import locked
+from rayfix.site.undo_history import latest_step
 from rayfix.surveying.file import UNDONE_FILE, Place, SurveyFile
+from rayfix.surveying.rooms import list_room, unlist_room
+from rayfix.surveying.takes import Message, Take, Walk
 from rayfix.text import counted, name_fault
 
 LONGEST_S = 3600
-LONGEST_LEG_S = 60
-"""After longer than this between waypoints, the surveyor has stopped, and can't be placed along the line."""
+LONGEST_LEG_S = 300
+"""After this long with no waypoint, the walk has been forgotten."""
 HEARD_S = 35
 """A tag that sends every 30 s still counts as heard."""
-
-
-@dataclass
-class Take:
-    """A stay, or one leg of a walk. It goes on taking readings from its time span that arrive late."""
-
-    tag: str
-    starts: float
-    ends: float
-    origin: Place
-    target: Place
-    settle_s: float = 0
-    """Readings this soon after the start still describe where the tag was before."""
-    readings: int = 0
-    anchors: set[str] = field(default_factory=set)
-
-    def holds(self, reading: Reading) -> bool:
-        return reading.tag == self.tag and self.starts + self.settle_s <= reading.time < self.ends
-
-    def settle_for(self, seconds: float) -> None:
-        self.ends += seconds - self.settle_s
-        self.settle_s = seconds
-
-    def place_at(self, moment: float) -> Place:
-        (floor, x0, y0, _), (_, x1, y1, _) = self.origin, self.target
-        if x0 is None or y0 is None or x1 is None or y1 is None:
-            return self.origin
-        done = (moment - self.starts) / (self.ends - self.starts)
-        return Place(floor, round(x0 + (x1 - x0) * done, 2), round(y0 + (y1 - y0) * done, 2))
-
-
-@dataclass
-class Walk:
-    tag: str
-    path: list[Place]
-    since: float
-    waiting: list[Reading] = field(default_factory=list)
-    """Readings since the last waypoint. They have no place until the next."""
+REMEMBERED_TAKES = 1000
 
 
 @dataclass(frozen=True)
@@ -74,13 +40,9 @@ class Recording:
     starts: float
     ends: float | None
     readings: int
+    """On a walk, those that wait for the next waypoint."""
     anchors: int
-
-
-@dataclass(frozen=True)
-class Message:
-    ok: bool
-    text: str
+    settle_s: float = 0
 
 
 class Recorder:
@@ -89,8 +51,8 @@ class Recorder:
     def __init__(self, file: SurveyFile, site: Callable[[], Site], clock: Callable[[], float] = time.time) -> None:
         self._file, self._site, self._clock = file, site, clock
         self._lock = threading.RLock()
-        self._takes: deque[Take] = deque(maxlen=2)
-        self._walk: Walk | None = None
+        self._takes: deque[Take] = deque(maxlen=REMEMBERED_TAKES)
+        """What Undo takes back, one at a time. A walk with no leg yet is there as an empty take."""
         self._heard: dict[str, float] = {}
         self._message: Message | None = None
         self._mean_over_s = 0.0
@@ -103,14 +65,9 @@ class Recorder:
             anchors = set(self._site().anchor_ids)
             readings = [record for record in records if isinstance(record, Reading) and record.anchor in anchors]
             self._heard = self._heard_lately() | {reading.tag: reading.time for reading in readings}
-            if self._walk and self._clock() - self._walk.since > LONGEST_LEG_S:
-                self._walk = None
-                self._message = Message(
-                    False, f"The walk ended at its last waypoint: {LONGEST_LEG_S} s passed with none."
-                )
-            if walk := self._walk:
+            if walk := self._walk():
                 walk.waiting += [reading for reading in readings if reading.tag == walk.tag]
-            for take in list(self._takes):
+            for take in list(self._takes)[-2:]:
                 self._write(take, readings)
 
     def stay(self, tag: str, place: Place, seconds: float) -> None:
@@ -120,56 +77,66 @@ class Recorder:
         with self._lock:
             self._check(place, self.recording() is None)
             if place.zone is not None:
-                place = place._replace(
-                    zone=_list_room(self._file.path.parent, Zone(name=place.zone, floor=place.floor))
-                )
-            now = self._clock()
-            self._begin(Take(tag, now, now + self._mean_over_s + seconds, place, place, self._mean_over_s))
+                place = place._replace(zone=list_room(self._file.folder, Zone(name=place.zone, floor=place.floor)))
+            now, settle_s = self._clock(), self._mean_over_s
+            self._begin(Take(tag, now, now + settle_s + seconds, place, place, self._site(), settle_s=settle_s))
 
-    def waypoint(self, tag: str, place: Place) -> None:
-        """Say where the walker is now. The readings since the last waypoint are spread along the line from there."""
+    def waypoint(self, tag: str, place: Place, moment: float | None = None) -> None:
+        """Say where the walker is, or was at `moment`. Readings since the last waypoint are spread along the line."""
         with self._lock:
             if self._mean_over_s:
                 raise RayfixError(
                     f"the anchors report means over {self._mean_over_s:g} s, which blur a walk: stand at points instead"
                 )
-            walk, now = self._walk, self._clock()
+            walk, now = self._walk(), self._clock()
             self._check(place, self.recording() is None or (walk is not None and walk.tag == tag))
-            if walk is None or walk.path[-1].floor != place.floor or now - walk.since > LONGEST_LEG_S:
-                self._walk, self._message = Walk(tag, [place], now), None
-                self._takes.clear()
-                return
-            leg = Take(tag, walk.since, now, walk.path[-1], place)
-            self._walk = Walk(tag, [*walk.path, place], now)
-            self._begin(leg)
-            self._write(leg, walk.waiting)
+            if walk:
+                self._add_leg(walk, place, now if moment is None else min(now, max(walk.since, moment)))
+            else:
+                self._begin(Take(tag, now, now, place, place, self._site(), Walk(tag, [place], now)))
 
     def stop(self) -> None:
         """End a stay early, or a walk at its last waypoint. What was recorded stays."""
         with self._lock:
-            self._walk = None
-            for take in self._takes:
-                take.ends = min(take.ends, self._clock())
+            if walk := self._walk():
+                walk.ending, self._message = "The walk has ended.", None
+            if self._takes:
+                self._takes[-1].ends = min(self._takes[-1].ends, self._clock())
 
     def undo(self) -> None:
-        """Take back the last point, room or leg of a walk."""
-        with self._lock:
-            empty = self._takes[-1].readings == 0 if self._takes else self._walk is not None
-            self._walk = None
-            self._takes.clear()
-            if empty:
-                self._message = Message(True, "Undone. That recording had no readings.")
+        """Take back the last point, room or leg of a walk, or else the last removal."""
+        with self._lock, locked(folder := self._file.folder):
+            ending = " The walk has ended." if self._walk() else ""
+            self.stop()
+            take = self._takes.pop() if self._takes else None
+            if take and not take.readings:
+                room, text = take.origin.zone, "That recording had no readings, so the survey is as it was."
+            elif not take and self._follows_removal():
+                undo_step(folder)
+                room, text = None, "The readings that were removed are back."
             else:
-                self._message = Message(True, f"Undone. {counted(self._file.undo(), 'reading')} went to {UNDONE_FILE}.")
+                count, room = self._file.undo()
+                text = f"{counted(count, 'reading')} went to {UNDONE_FILE}."
+            self._message = Message(True, f"Undone. {text}{ending}")
+            if room:
+                unlist_room(folder, room)
+
+    def remove(self, selection: Selection | None) -> None:
+        """Set some of the survey aside, or with no selection all of it."""
+        with self._lock:
+            self._check_free(self.recording() is None)
+            removed = remove_from_survey(self._file.folder, selection).removed
+            self._takes.clear()
+            self._message = Message(True, f"Moved to {UNDONE_FILE}: {' and '.join(removed)}. Undo brings that back.")
 
     def recording(self) -> Recording | None:
         with self._lock:
-            if walk := self._walk:
+            if walk := self._walk():
                 anchors = {reading.anchor for reading in walk.waiting}
-                return Recording("walk", walk.tag, walk.path, walk.since, None, len(walk.waiting), len(anchors))
-            if not self._takes or (take := self._takes[-1]).ends <= self._clock():
+                return Recording("walk", walk.tag, walk.path[:], walk.since, None, len(walk.waiting), len(anchors))
+            if not (take := self._stay()):
                 return None
-            counts = take.readings, len(take.anchors)
+            counts = take.readings, len(take.anchors), take.settle_s
             return Recording(
                 "room" if take.origin.zone else "point", take.tag, [take.origin], take.starts, take.ends, *counts
             )
@@ -177,20 +144,52 @@ class Recorder:
     def message(self) -> Message | None:
         """Say how the last action went."""
         with self._lock:
-            if self._message or not self._takes or (take := self._takes[-1]).ends > self._clock():
+            self._walk()  # which may have been forgotten by now
+            if self._message or not self._takes or self._stay():
                 return self._message
-            if not take.readings:
-                return Message(
-                    False, f"Nothing was recorded: no anchor heard {take.tag}. Check it, or record for longer."
-                )
-            return Message(
-                True, f"Saved {counted(take.readings, 'reading')} from {counted(len(take.anchors), 'anchor')}."
-            )
+            return self._takes[-1].outcome()
 
     def heard(self) -> list[str]:
         """Return the tags that have been heard lately."""
         with self._lock:
             return sorted(self._heard_lately())
+
+    def _stay(self) -> Take | None:
+        """Return the stay that is under way."""
+        return self._takes[-1] if self._takes and self._takes[-1].ends > self._clock() else None
+
+    def _walk(self) -> Walk | None:
+        """Return the walk that is under way, after ending one that can't go on."""
+        if not self._takes or not (walk := self._takes[-1].walk) or walk.ending:
+            return None
+        if self._clock() - walk.since > LONGEST_LEG_S:
+            walk.ending = f"The walk ended after {LONGEST_LEG_S // 60} minutes with no waypoint."
+        elif not self._takes[-1].fits(self._site()):
+            walk.ending = "The walk ended because its floor was edited."
+        else:
+            return walk
+        self._message = Message(False, walk.outcome().text)
+        return None
+
+    def _add_leg(self, walk: Walk, place: Place, moment: float) -> None:
+        leg = Take(walk.tag, walk.since, moment, walk.path[-1], place, self._site(), walk)
+        readings = [reading for reading in walk.waiting if reading.time < moment]
+        if len(walk.path) == 1:
+            self._takes.pop()
+        walk.path, walk.since = [*walk.path, place], moment
+        walk.waiting = [reading for reading in walk.waiting if reading.time >= moment]
+        self._begin(leg)
+        if fault := leg.fault_as_leg():
+            leg.starts, leg.origin = moment, place
+            unsaved = f"{counted(len(readings), 'reading')} had no place, and weren't saved"
+            self._message = Message(False, f"{fault}: its {unsaved}. The walk goes on from here.")
+        else:
+            walk.legs.append(leg)
+            self._write(leg, readings)
+
+    def _follows_removal(self) -> bool:
+        step = latest_step(self._file.folder)
+        return step is not None and step.is_removal and step.left_as_is(self._file.folder, SURVEY_FILE)
 
     def _heard_lately(self) -> dict[str, float]:
         oldest = self._clock() - HEARD_S
@@ -199,8 +198,8 @@ class Recorder:
     def _allow_for_means(self, over_s: float) -> None:
         """A stay may have begun before the first report told of this."""
         self._mean_over_s = over_s
-        if self.recording() and self._takes and not self._walk:
-            self._takes[-1].settle_for(over_s)
+        if take := self._stay():
+            take.settle_for(over_s)
 
     def _begin(self, take: Take) -> None:
         self._takes.append(take)
@@ -211,19 +210,26 @@ class Recorder:
         if not rows:
             return
         try:
-            self._file.append(self._site(), rows, begins=take.readings == 0)
+            with locked(self._file.folder):
+                if not take.fits(site := self._site()):
+                    raise RayfixError("its place was edited meanwhile. What it had until then is saved")
+                self._file.append(site, rows, begins=take.readings == 0)
         except RayfixError as error:
-            self._walk, self._message = None, Message(False, f"Recording stopped: {error}")
-            self._takes.clear()
+            self.stop()
+            take.ends = take.starts
+            self._message = Message(False, f"Recording stopped: {error}.")
             return
         take.readings += len(rows)
         take.anchors.update(reading.anchor for reading, _ in rows)
 
+    def _check_free(self, free: bool) -> None:
+        if not free:
+            raise RayfixError("a recording is under way: wait for it to end, or stop it")
+
     def _check(self, place: Place, free: bool) -> None:
         """Refuse a place that would make the survey unreadable."""
         site = self._site()
-        if not free:
-            raise RayfixError("a recording is under way: wait for it to end, or stop it")
+        self._check_free(free)
         if place.floor not in site.floor_ids:
             raise RayfixError(f"there is no floor {place.floor!r}: choose one of {', '.join(site.floor_ids)}")
         if place.zone is not None and (fault := name_fault(place.zone)):
@@ -240,12 +246,3 @@ class Recorder:
             check_span(np.vstack([site.points(), [place.x, place.y]]))
         except ValueError as error:
             raise RayfixError(f"({place.x:g}, {place.y:g}) is too far from the site: {error}") from error
-
-
-def _list_room(folder: Path, room: Zone) -> str:
-    """Return its name in site.toml, where alert rules can use it. "kitchen" and "Kitchen" are one room."""
-    site = load_site(folder)
-    if (index := Names(site.zone_names).index(room.name)) >= 0:
-        return site.zone_names[index]
-    save_site(folder, site.model_copy(update={"zones": (*site.zones, room)}))
-    return room.name

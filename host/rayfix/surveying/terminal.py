@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from rayfix.errors import RayfixError
 from rayfix.site.schema import Site
+from rayfix.site.store import SiteFile
 from rayfix.surveying.file import Place, SurveyFile
 from rayfix.surveying.overview import Overseer, Overview
 from rayfix.surveying.recorder import Recorder
@@ -33,12 +34,16 @@ def say(text: str, end: str = "\n") -> None:
 
 class Dialogue:
     def __init__(
-        self, site: Site, file: SurveyFile, recorder: Recorder, tag: str, seconds: float, room_seconds: float
+        self, store: SiteFile, file: SurveyFile, recorder: Recorder, tag: str, seconds: float, room_seconds: float
     ) -> None:
-        self._site, self._overseer, self._recorder, self._tag = site, Overseer(file), recorder, tag
+        self._store, self._overseer, self._recorder, self._tag = store, Overseer(file), recorder, tag
         self._seconds, self._room_seconds = seconds, room_seconds
-        self._floor = site.floor_ids[0]
+        self._floor = store.site.floor_ids[0]
         self._walking = False
+
+    @property
+    def _site(self) -> Site:
+        return self._store.site
 
     def run(self, read_line: Callable[[], str]) -> None:
         say(f"Surveying {self._site.name} with {self._tag}.\n{HELP}")
@@ -52,10 +57,11 @@ class Dialogue:
                 self._obey(line.strip(), survey.next)
             except RayfixError as error:
                 say(f"Not done: {error}.")
-        if self._walking:
-            time.sleep(LATE_READINGS_S)
+        self._end_walk()
 
     def _show(self, survey: Overview) -> None:
+        if self._floor not in self._site.floor_ids:  # it was removed on the page meanwhile
+            self._floor = self._site.floor_ids[0]
         say("\n" + text_map(self._site, self._floor, survey))
         parts = [counted(survey.readings, "reading"), counted(len(survey.stood) + len(survey.walked), "place")]
         parts += [counted(len(survey.rooms), "room")] if survey.rooms else []
@@ -84,7 +90,7 @@ class Dialogue:
             case "room", name if name:
                 self._stay(Place(self._floor, zone=name), self._room_seconds, f"Walk round {name}")
             case "walk" | "stop", "":
-                self._recorder.stop()
+                self._end_walk()
                 self._walking = word.lower() == "walk"
             case "floor", floor if floor in self._site.floor_ids:
                 self._floor = floor
@@ -100,13 +106,16 @@ class Dialogue:
     def _record(self, place: Place) -> None:
         self._floor = place.floor
         if self._walking:
-            starts = self._recorder.recording() is None
             self._recorder.waypoint(self._tag, place)
-            if starts:
-                say("The walk starts here.")
             self._report()
         else:
-            self._stay(place, self._seconds, "Stand still")
+            self._stay(place, self._seconds, "Turn slowly on the spot")
+
+    def _end_walk(self) -> None:
+        if self._recorder.recording():
+            self._recorder.stop()
+            time.sleep(LATE_READINGS_S)
+            self._report()
 
     def _stay(self, place: Place, seconds: float, instruction: str) -> None:
         self._recorder.stay(self._tag, place, seconds)

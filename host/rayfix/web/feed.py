@@ -14,8 +14,8 @@ from rayfix.errors import RayfixError
 from rayfix.live.session import Session
 from rayfix.records import Contact, Record, Run
 from rayfix.service.model_store import ModelFile
-from rayfix.service.site_store import SiteFile
 from rayfix.site.schema import Site
+from rayfix.site.store import SiteFile
 from rayfix.sources import LogOptions, SourceOptions, open_session
 from rayfix.web.gateway_ports import GatewayPorts
 from rayfix.web.history import History

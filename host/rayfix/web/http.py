@@ -13,7 +13,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from rayfix.errors import RayfixError
-from rayfix.service.site_store import Conflict
+from rayfix.site.steps import HasDependents
+from rayfix.site.store import Conflict
 
 if TYPE_CHECKING:
     from rayfix.web.station import Station
@@ -31,7 +32,7 @@ class Call:
         return shape.model_validate({key: value for key, value in self.request.query_params.items() if key != "token"})
 
     def body(self, shape: type[Shape]) -> Shape:
-        return shape.model_validate_json(self.content)
+        return shape.model_validate_json(self.content or b"{}")
 
 
 def route(method: str, path: str, handler: Callable[["Station", Call], object]) -> Route:
@@ -66,6 +67,8 @@ def refuse(request: Request, error: Exception) -> Response:
         keys = [key for key in fault["loc"] if isinstance(key, str) and key != "site"]
         message = fault["msg"].removeprefix("Value error, ")
         return JSONResponse({"error": f"{'.'.join(keys)}: {message}" if keys else message}, 400)
+    if isinstance(error, HasDependents):
+        return JSONResponse({"error": str(error), "dependents": error.dependents}, 400)
     return JSONResponse({"error": str(error)}, 409 if isinstance(error, Conflict) else 400)
 
 

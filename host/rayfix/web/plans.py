@@ -4,6 +4,7 @@ import hashlib
 import io
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from rayfix.errors import RayfixError
@@ -26,8 +27,7 @@ def store_picture(folder: Path, upload: bytes) -> tuple[str, int, int]:
     try:
         image = Image.open(io.BytesIO(upload), formats=["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF"])
         mode, suffix = ("RGB", ".jpg") if image.format in ("JPEG", "MPO") else ("RGBA", ".png")
-        # Pillow shrinks these two modes by leaving pixels out, and a drawing's thin lines with them.
-        smooth = image.convert({"1": "L", "P": "RGBA"}[image.mode]) if image.mode in ("1", "P") else image
+        smooth = _eight_bit(image)
         smooth.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         picture = ImageOps.exif_transpose(smooth).convert(mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -39,3 +39,14 @@ def store_picture(folder: Path, upload: bytes) -> tuple[str, int, int]:
     with replacing(folder / name) as draft:
         picture.save(draft, quality=90)
     return name, picture.width, picture.height
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these deep greys at 255, which leaves them white
+        grey = np.nan_to_num(np.asarray(image, np.float32))
+        white = 65535 if image.format == "PNG" or ";16" in image.mode else float(grey.max()) or 1
+        scaled = Image.fromarray((grey.clip(0) * (255 / white)).round().astype(np.uint8))
+        scaled.info["exif"] = image.getexif().tobytes()
+        return scaled
+    # Pillow shrinks these two modes by leaving pixels out, and a drawing's thin lines with them.
+    return image.convert({"1": "L", "P": "RGBA"}[image.mode]) if image.mode in ("1", "P") else image

@@ -20,9 +20,9 @@ from rayfix.outputs.webhook import Webhook, open_webhook
 from rayfix.records import Alert, Record, Subscriber
 from rayfix.service.jobs import Jobs
 from rayfix.service.model_store import ModelFile
-from rayfix.service.site_store import SiteFile
 from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
+from rayfix.site.store import SiteFile
 from rayfix.sources import LogOptions, SourceOptions
 from rayfix.surveying.file import SurveyFile
 from rayfix.surveying.overview import Overseer

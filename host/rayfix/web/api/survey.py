@@ -4,7 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pydantic import ConfigDict, Field
 
+from rayfix.site.adapting import Selection
 from rayfix.site.fields import Name, Table
 from rayfix.surveying.file import Place
 from rayfix.web.grids import floor_grids
@@ -22,13 +24,33 @@ class _Carried(Table):
         return Place(self.floor or (floors[0] if len(floors) == 1 else ""))
 
 
-class _Waypoint(_Carried):
+class _Placed(_Carried):
     x: float
     y: float
 
 
-class _Point(_Waypoint):
+class _Waypoint(_Placed):
+    time: float | None = None
+
+
+class _Point(_Placed):
     seconds: float = 10
+
+
+class _Surveyed(Table):
+    """A point of the overview, which may be sent back as it came."""
+
+    model_config = ConfigDict(extra="ignore")
+    floor: Name
+    x: float
+    y: float
+
+
+class _Removal(Table):
+    points: list[_Surveyed] = Field(default_factory=list)
+    rooms: list[Name] = Field(default_factory=list)
+    misfits: bool = False
+    everything: bool = False
 
 
 class _Room(_Carried):
@@ -74,7 +96,7 @@ def _point(station: Station, call: Call) -> dict[str, Any]:
 
 def _waypoint(station: Station, call: Call) -> dict[str, Any]:
     point = call.body(_Waypoint)
-    station.recorder.waypoint(point.tag, point.on_floor(station)._replace(x=point.x, y=point.y))
+    station.recorder.waypoint(point.tag, point.on_floor(station)._replace(x=point.x, y=point.y), point.time)
     return progress(station)
 
 
@@ -94,6 +116,15 @@ def _undo(station: Station, call: Call) -> dict[str, Any]:
     return progress(station)
 
 
+def _remove(station: Station, call: Call) -> dict[str, Any]:
+    asked = call.body(_Removal)
+    shown = [Place(point.floor, point.x, point.y) for point in asked.points]
+    places = station.overseer.places_behind(station.site, shown) if shown else []
+    selection = Selection([(floor, x or 0, y or 0) for floor, x, y, _ in places], asked.rooms, asked.misfits)
+    station.recorder.remove(None if asked.everything else selection)
+    return progress(station)
+
+
 ROUTES = [
     route("GET", "/survey", _overview),
     route("POST", "/survey/point", _point),
@@ -101,4 +132,5 @@ ROUTES = [
     route("POST", "/survey/room", _room),
     route("POST", "/survey/stop", _stop),
     route("POST", "/survey/undo", _undo),
+    route("POST", "/survey/remove", _remove),
 ]

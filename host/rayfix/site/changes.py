@@ -1,0 +1,173 @@
+"""What an edit does to a site: what it renames, removes and moves, and what has to change with that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from pydantic import Field
+
+from rayfix.errors import RayfixError
+from rayfix.site.fields import Name, Table
+from rayfix.site.loading import validate_site
+from rayfix.site.schema import Site
+from rayfix.text import counted
+
+KEYS = {"floor": "id", "anchor": "id", "zone": "name", "tag": "id"}
+"""What a site lists, and the key by which the rest refers to each. A table's columns have the same names."""
+Renames = Mapping[str, Mapping[str, str]]
+"""For each kind, the new name of each old one."""
+_Data = dict[str, Any]
+
+
+class Move(Table):
+    """Multiply every coordinate on a floor by `scale`, and then add `x` and `y`."""
+
+    floor: Name
+    scale: float = Field(default=1, gt=0)
+    x: float = 0
+    y: float = 0
+
+    def apply(self, x: Any, y: Any) -> list[Any]:
+        """Take numbers, or columns of them."""
+        return [round(x * self.scale + self.x, 3), round(y * self.scale + self.y, 3)]
+
+    def inverse(self) -> "Move":
+        return Move(floor=self.floor, scale=1 / self.scale, x=-self.x / self.scale, y=-self.y / self.scale)
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Site
+    after: Site
+    renames: Renames = field(default_factory=dict)
+    move: Move | None = None
+    dependents: Sequence[str] = ()
+    """What went from the site because something that it needs was removed."""
+
+    @classmethod
+    def completing(cls, before: Site, draft: Site, move: Move | None = None) -> Self:
+        """Carry an edit through the rest of the site. `draft` may still refer to what it renames or removes."""
+        data = draft.model_dump(mode="json")
+        renames = {kind: found for kind in KEYS if (found := _renamed(kind, before, draft))}
+        if len(before.floors) == 1 < len(draft.floors):
+            for entry in [*data["anchors"], *data["zones"]]:
+                entry["floor"] = entry["floor"] or before.floor_ids[0]
+        _rename_references(data, renames)
+        dependents = _remove_dependents(data, before)
+        if move:
+            _move_floor(data, move)
+        return cls(before, validate_site(data), renames, move, dependents)
+
+    def removed(self, kind: str) -> list[str]:
+        kept = {*names_of(kind, self.after), *self.renames.get(kind, ())}
+        return [name for name in names_of(kind, self.before) if name not in kept]
+
+    @property
+    def affects_rows(self) -> bool:
+        """Whether a table's names or coordinates may have to change."""
+        removes = any(map(self.removed, ["floor", "anchor", "zone"]))
+        return bool(self.renames or self.move or removes or len(self.before.floors) == 1 < len(self.after.floors))
+
+    @property
+    def affects_outlines(self) -> bool:
+        outlines = {floor.id: floor.outline for floor in self.before.floors}
+        return any(floor.outline not in (None, outlines.get(floor.id)) for floor in self.after.floors)
+
+    def describe(self) -> str:
+        """Say what the edit does, in words that can follow "Undo"."""
+        if self.move:
+            return f"{'moving' if self.move.scale == 1 else 'rescaling'} floor {self.move.floor}"
+        for kind, renamed in self.renames.items():
+            return "renaming the {} {} to {}".format(kind, *next(iter(renamed.items())))
+        for kind in KEYS:
+            added = sorted(set(names_of(kind, self.after)) - set(names_of(kind, self.before)))
+            for verb, names in ("removing", self.removed(kind)), ("adding", added):
+                if names:
+                    return f"{verb} {_listed(kind, names)}"
+        for kind in KEYS:
+            for old, new in zip(_entries(kind, self.before), _entries(kind, self.after), strict=True):
+                if keys := [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]:
+                    part = {"x": "place", "y": "place", "polygon": "shape", "plan": "picture", "obstacles": "furniture"}
+                    return f"changing the {part.get(keys[0], keys[0])} of {kind} {getattr(old, KEYS[kind])}"
+        return "changing the " + ("alert rules" if self.before.alerts != self.after.alerts else "site's settings")
+
+
+def names_of(kind: str, site: Site) -> tuple[str, ...]:
+    return tuple(getattr(entry, KEYS[kind]) for entry in _entries(kind, site))
+
+
+def _entries(kind: str, site: Site) -> Sequence[Table]:
+    entries: Sequence[Table] = getattr(site, f"{kind}s")
+    return entries
+
+
+def _listed(kind: str, names: Sequence[str]) -> str:
+    return f"the {kind} {names[0]}" if len(names) == 1 else counted(len(names), kind)
+
+
+def _renamed(kind: str, before: Site, draft: Site) -> dict[str, str]:
+    """Find a rename: one name in a list is new, and its entry is otherwise as it was."""
+    olds, news = names_of(kind, before), names_of(kind, draft)
+    places = [place for place, (old, new) in enumerate(zip(olds, news, strict=False)) if old != new]
+    if len(olds) != len(news) or len(places) != 1:
+        return {}
+    old, new = (_entries(kind, site)[places[0]].model_dump(exclude={KEYS[kind]}) for site in (before, draft))
+    return {olds[places[0]]: news[places[0]]} if old == new else {}
+
+
+def _rename_references(data: _Data, renames: Renames) -> None:
+    def renamed(kind: str, name: str) -> str:
+        return renames.get(kind, {}).get(name, name)
+
+    for entry in [*data["anchors"], *data["zones"]]:
+        entry["floor"] = renamed("floor", entry["floor"])
+    for rule in data["alerts"]:
+        rule["zone"], rule["tags"] = renamed("zone", rule["zone"]), [renamed("tag", tag) for tag in rule["tags"]]
+    data["network"]["gateway_anchor"] = renamed("anchor", data["network"]["gateway_anchor"])
+
+
+def _remove_dependents(data: _Data, before: Site) -> list[str]:
+    """Remove what refers to something that has gone, and describe it. A name that never existed is left to fail."""
+
+    def gone(kind: str) -> set[str]:
+        return set(names_of(kind, before)) - {entry[KEYS[kind]] for entry in data[f"{kind}s"]}
+
+    dependents, floors = [], gone("floor")
+    for kind in "anchor", "zone":
+        if names := [entry[KEYS[kind]] for entry in data[f"{kind}s"] if entry["floor"] in floors]:
+            data[f"{kind}s"] = [entry for entry in data[f"{kind}s"] if entry["floor"] not in floors]
+            dependents.append(_listed(kind, names))
+    if data["network"]["gateway_anchor"] in gone("anchor"):
+        data["network"]["gateway_anchor"] = None
+    rules, zones, tags = [], gone("zone"), gone("tag")
+    for rule in data["alerts"]:
+        others = [tag for tag in rule["tags"] if tag not in tags]
+        # A rule with no tags would watch them all.
+        if rule["zone"] in zones or (rule["tags"] and not others):
+            dependents.append(_describe_rule(rule))
+        else:
+            dependents += [f"{tag} from {_describe_rule(rule)}" for tag in rule["tags"] if tag in tags]
+            rules.append(rule | {"tags": others})
+    data["alerts"] = rules
+    return dependents
+
+
+def _describe_rule(rule: _Data) -> str:
+    verbs = {"enter": "enters", "leave": "leaves", "stay": "stays in", "silent": "is silent", "battery": "runs low"}
+    words = [" or ".join(rule["tags"]) or "any tag", verbs.get(rule["when"]), rule["zone"]]
+    return f'the alert rule "{" ".join(filter(None, words))}"'
+
+
+def _move_floor(data: _Data, move: Move) -> None:
+    floors = {floor["id"]: floor for floor in data["floors"]}
+    if not (floor := floors.get(move.floor)):
+        raise RayfixError(f"there is no floor {move.floor!r}: choose one of {', '.join(floors)}")
+    anchors, zones = ([one for one in data[key] if one["floor"] in (move.floor, None)] for key in ("anchors", "zones"))
+    for shape in [floor["outline"], *floor["walls"], *floor["obstacles"], *(zone["polygon"] for zone in zones)]:
+        for corner in shape or ():
+            corner[:] = move.apply(*corner)
+    for thing in [*anchors, floor["plan"]]:
+        if thing and thing["x"] is not None:
+            thing["x"], thing["y"] = move.apply(thing["x"], thing["y"])
+    if floor["plan"]:
+        floor["plan"]["metres_per_pixel"] *= move.scale
