@@ -115,6 +115,11 @@ def test_a_tag_that_may_be_asleep_for_minutes_is_read_and_remarked_on(tmp_path, 
     assert "line 2" in caplog.text and "milliseconds" in caplog.text
 
 
+def test_names_that_all_look_like_numbers_stay_as_written(tmp_path):
+    text = f"{HEADER}\n1,007,Door,-50\n2,7,Door,-50\n3,1e3,Door,-50"
+    assert [row[1] for row in read(tmp_path, text)] == ["007", "7", "1e3"]
+
+
 def test_a_tag_has_one_spelling(tmp_path):
     text = f"{HEADER}\n1,AA:BB:CC:00:11:22,Door,-50\n2,aa-bb-cc-00-11-22,Door,-50\n3,007,Door,-50\n4,7,Door,-50"
     assert [row[1] for row in read(tmp_path, text)] == ["AA:BB:CC:00:11:22"] * 2 + ["007", "7"]

@@ -70,7 +70,7 @@ class CsvFile:
             encoding="utf-8-sig",
             skiprows=self.header_line,
             names=range(columns),
-            dtype=dict.fromkeys(text_columns, "category"),
+            dtype=dict.fromkeys(text_columns, object),  # as a category, pandas 3.1 would read "007" as 7
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,

@@ -37,7 +37,7 @@ class Sheet:
             *preamble, header = islice(text, file.header_line)
         self._mark = "\ufeff" if header.startswith("\ufeff") else ""  # without it, Excel misreads names
         self._preamble, self._ending = "".join(preamble), "\r\n" if header.endswith("\r\n") else "\n"
-        chunks = [chunk.astype(object) for chunk in file.chunks(list(range(len(file.titles))))]
+        chunks = list(file.chunks(list(range(len(file.titles)))))
         self._rows = pd.concat(chunks) if chunks else pd.DataFrame(columns=range(len(file.titles)))
 
     def __len__(self) -> int:
