@@ -94,8 +94,16 @@ def esptool(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("chip", "chip_id", "address"), [("esp32", 0, 0x1000), ("esp32c3", 5, 0), ("esp32s3", 9, 0)])
 def test_a_blank_esp32_is_erased_and_written_at_its_chips_address(esptool, silent, chip, chip_id, address):
-    arguments = f"--chip {chip} --port {silent} write_flash --erase-all {address:#x}"
+    after = "" if chip == "esp32" else " --after watchdog-reset"
+    arguments = f"--chip {chip} --port {silent}{after} write-flash --erase-all {address:#x}"
     assert esptool(esp_image(chip_id, address), silent) == (arguments, silent)
+
+
+def test_an_esptool_that_spells_its_options_the_old_way_is_refused(esptool, silent, tmp_path):
+    (tmp_path / "esptool-4.8.1.dist-info").mkdir()
+    (tmp_path / "esptool-4.8.1.dist-info" / "METADATA").write_text("Name: esptool\nVersion: 4.8.1\n")
+    with pytest.raises(RayfixError, match="esptool 5 or later"):
+        esptool(esp_image(5, 0), silent)
 
 
 def test_an_esp32_that_has_micropython_keeps_its_files(esptool, port):

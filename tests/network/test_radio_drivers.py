@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.radios import IRK, ROTATING_ADDRESS, micropython, xbee_frame
 
 BLE = """
@@ -199,11 +201,64 @@ from rayfix_firmware.wireless import ble, hardware
 class sys:
     platform = "esp32"
 ble.sys, wlan = sys, network.WLAN(network.STA_IF)
-hardware.radio({"kind": "ble"})
+hardware.radio({"kind": "ble", "scan_percent": 100})
 wlan.active(True)
-hardware.radio({"kind": "ble"})
+hardware.radio({"kind": "ble", "scan_percent": 100})
 print(json.dumps(wlan.calls == [("active", True), ("config", {"pm": wlan.PM_PERFORMANCE})]))"""
     assert micropython(script, tmp_path)
+
+
+@pytest.mark.parametrize("is_slow_to_leave", [False, True])
+def test_an_esp32_that_is_stuck_on_a_wrong_password_takes_any_new_role(tmp_path, is_slow_to_leave):
+    (tmp_path / "wifi.json").write_text(json.dumps({"networks": {"home": "right"}}))
+    script = f"""
+import json, network
+from rayfix_firmware.wireless import ble, links, wifi
+class sys:
+    platform = "esp32"
+ble.sys = wifi.sys = sys
+network.WLAN.is_esp32, network.WLAN.is_slow_to_leave = True, {is_slow_to_leave}
+wlan = wifi.station_interface()
+def join(password):
+    station = wifi.Station("home", password, True, lambda: True)
+    station.poll(0)
+    station.poll(500)
+    return station
+def after_a_wrong_password(start):
+    join("wrong")
+    assert wlan.status() == network.STAT_CONNECTING
+    wlan.calls.clear()
+    start()
+    return [call[1] for call in wlan.calls if call[0] == "config"]
+settings = [after_a_wrong_password(start) for start in (ble.bluetooth_driver, lambda: links.EspNowLink(6, False))]
+join("wrong")
+state = join("right").state
+join("wrong").close()
+print(json.dumps([settings, state, wlan.status() == network.STAT_IDLE]))"""
+    assert micropython(script, tmp_path) == [[[{"pm": 0xA11142}], [{"channel": 6}]], "connected", True]
+
+
+def test_scanning_takes_its_share_of_the_time_and_lets_wifi_join_first(tmp_path):
+    script = """
+import bluetooth, json, network
+from rayfix_firmware.wireless import hardware
+bluetooth.BLE.threaded = False
+config = {"wifi": {"ssid": "home", "password": "right"}, "radio": {"kind": "ble", "scan_percent": 30}}
+station = hardware.station(config, lambda: True)
+radio = hardware.radio(config["radio"], station)
+def scanning_at(now_ms, networks):
+    with open("wifi.json", "w") as file:
+        json.dump({"networks": networks}, file)
+    station.poll(now_ms)
+    radio.poll(now_ms, None)
+    return radio._ble.scanning
+states = [scanning_at(now_ms, {"home": "right"}) for now_ms in (0, 500)]
+network.WLAN._status = network.STAT_IDLE
+states += [scanning_at(now_ms, {}) for now_ms in (1000, 15_000, 16_000)]
+print(json.dumps([states, radio._ble.calls[-1], radio.restarts]))"""
+    states, scan, restarts = micropython(script, tmp_path)
+    assert states == [False, True, False, False, True]
+    assert (scan, restarts) == (["gap_scan", 0, 100_000, 30_000, False], 0)
 
 
 def test_a_uart_link_finds_its_packets_after_noise(tmp_path):

@@ -102,6 +102,18 @@ def test_each_network_setting_reaches_the_board(site_with):
 
 
 @pytest.mark.parametrize(
+    ("network", "board", "percent"),
+    [({}, "picow", 50), ({}, "esp32", 100), ({"link": "uart"}, "picow", 100), ({"scan_percent": 80}, "pico2w", 80)],
+)
+def test_a_pico_w_leaves_wifi_some_of_its_time(site_with, network, board, percent):
+    site = site_with(network=network)
+    Secrets(site.folder).set("wifi", "ssid", "home")
+    Secrets(site.folder).set("wifi", "password", "")
+    for role in ("reader", "gateway"):
+        assert plan(load_site(site.folder), role, board, anchor="a0").config["radio"]["scan_percent"] == percent
+
+
+@pytest.mark.parametrize(
     ("network", "role", "board", "options", "message"),
     [
         ({}, "reader", "picow", {}, "--anchor ID"),
@@ -114,7 +126,11 @@ def test_each_network_setting_reaches_the_board(site_with):
         ({"link": "espnow"}, "reader", "picow", {"anchor": "new"}, "needs an ESP32"),
         ({"link": "espnow"}, "gateway", "esp32", {"anchor": "new"}, "deafen"),
         ({"link": "espnow", "channel": 13}, "gateway", "esp32", {}, "channels 1 to 11"),
-        ({"link": "uart"}, "reader", "pico", {"anchor": "new", "radio": "xbee"}, "twice"),
+        ({"link": "uart"}, "reader", "pico", {"anchor": "new", "radio": "xbee"}, "twice.*{id = 0, tx = 0, rx = 1}"),
+        ({"link": "uart"}, "reader", "esp32", {"anchor": "new", "radio": "xbee"}, "twice.*{id = 2, tx = 25"),
+        ({"link": "uart"}, "reader", "esp32c3", {"anchor": "new", "radio": "xbee"}, "twice: use fewer"),
+        ({"link": "uart", "uart": {"id": 0}}, "reader", "esp32s3", {"anchor": "new"}, "can't use UART 0"),
+        ({"link": "uart", "uart": {"id": 2}}, "reader", "picow", {"anchor": "new"}, "can't use UART 2"),
     ],
 )
 def test_what_cannot_work_is_refused_and_leaves_the_site_alone(site_with, network, role, board, options, message):

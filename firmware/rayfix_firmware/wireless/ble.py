@@ -7,6 +7,7 @@ from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer, read_clock, since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from bluetooth import BLE
@@ -19,9 +20,7 @@ RING_SLOTS = 64
 
 _SCAN_RESULT = 5
 _SCAN_DONE = 6
-# MicroPython's default listens 0.9% of the time. A window equal to the interval listens always, and is what
-# Espressif recommends beside Wi-Fi, provided that the interval stays under 160 ms.
-_INTERVAL_US = 100_000
+_INTERVAL_US = 100_000  # Espressif asks for less than 160 ms beside Wi-Fi
 _SLOT = "<IBb6sB31s"  # time, address type, rssi, address, payload length, payload
 _SLOT_BYTES = struct.calcsize(_SLOT)
 
@@ -32,16 +31,24 @@ def bluetooth_driver() -> "BLE":
     if sys.platform == "esp32":
         # It can abort if Bluetooth starts while Wi-Fi never sleeps, which the role that it had before may have set.
         import network
+        from rayfix_firmware.wireless.wifi import configure
 
         wlan = network.WLAN(network.STA_IF)
         if wlan.active():
-            wlan.config(pm=wlan.PM_PERFORMANCE)
+            try:
+                configure(wlan, pm=wlan.PM_PERFORMANCE)
+            except (OSError, RuntimeError):  # the mode is set before the step that fails
+                pass
     return bluetooth.BLE()
 
 
 class BleRadio:
-    def __init__(self, ble: "BLE") -> None:
+    """Listens for `scan_percent` of the time, but not while `must_wait`: Wi-Fi joins through the same antenna."""
+
+    def __init__(self, ble: "BLE", scan_percent: int = 100, must_wait: "Callable[[], bool] | None" = None) -> None:
         self._ble = ble
+        self._window_us = _INTERVAL_US // 100 * scan_percent
+        self._must_wait = must_wait
         self._ring = bytearray(RING_SLOTS * _SLOT_BYTES)
         self._head = 0  # written only by the interrupt
         self._tail = 0  # written only by poll
@@ -49,7 +56,8 @@ class BleRadio:
         self._scanning = False
         self.fault = ""
         self.dropped = 0
-        self.restarts = -1  # the first start isn't one
+        self.restarts = 0
+        self._is_restart = False
 
     def _interrupt(self, event: int, data: "Any") -> None:
         # No allocation here: one MemoryError, and MicroPython would remove the handler.
@@ -77,16 +85,28 @@ class BleRadio:
             at_ms, address_type, rssi_dbm, address, length, payload = slot
             heard_ms = now_ms - since(drained_ms, at_ms)
             listener.hear_advertisement(address, address_type & 1, payload[:length], rssi_dbm, heard_ms)
-        if self._restart.due(now_ms) or not (self._scanning or self.fault):
+        if self._must_wait and self._must_wait():
+            if self._scanning:
+                self._pause()
+        elif self._restart.due(now_ms) or not (self._scanning or self.fault):
             self._start(now_ms)
 
+    def _pause(self) -> None:
+        self._scanning = False
+        self._is_restart = False
+        try:
+            self._ble.gap_scan(None)  # type: ignore[arg-type]
+        except OSError:  # it had stopped already
+            pass
+
     def _start(self, now_ms: int) -> None:
-        self.restarts += 1
+        self.restarts += self._is_restart
+        self._is_restart = True
         try:
             self._ble.active(False)
             self._ble.active(True)
             self._ble.irq(self._interrupt)
-            self._ble.gap_scan(0, _INTERVAL_US, _INTERVAL_US, False)
+            self._ble.gap_scan(0, _INTERVAL_US, self._window_us, False)
         except OSError as error:
             self._scanning = False
             self.fault = f"Bluetooth doesn't start: {error}"

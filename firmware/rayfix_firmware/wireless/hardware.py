@@ -48,12 +48,12 @@ def link(settings: "dict[str, Any]") -> "links.Link":
     return links.UartLink(uart(settings))
 
 
-def radio(settings: "dict[str, Any]") -> "Radio":
+def radio(settings: "dict[str, Any]", station: "Station | None" = None) -> "Radio":
     try:
         if settings["kind"] == "ble":
             from rayfix_firmware.wireless.ble import BleRadio, bluetooth_driver
 
-            return BleRadio(bluetooth_driver())
+            return BleRadio(bluetooth_driver(), settings["scan_percent"], station.is_on_first_try if station else None)
         if settings["kind"] == "wifi":
             from rayfix_firmware.wireless.wifi import AccessPointRadio
 
@@ -72,7 +72,7 @@ def station(config: "dict[str, Any]", in_use: "Callable[[], bool]") -> "Station"
     return Station(config["wifi"]["ssid"], config["wifi"]["password"], beside_bluetooth, in_use)
 
 
-def reporter(config: "dict[str, Any]", uplink: "links.Link") -> "Reporter":
+def reporter(config: "dict[str, Any]", uplink: "links.Link", station: "Station | None" = None) -> "Reporter":
     import machine
 
     from rayfix_firmware.wireless.reporter import Reporter
@@ -88,4 +88,4 @@ def reporter(config: "dict[str, Any]", uplink: "links.Link") -> "Reporter":
 
     key = packets.SiteKey(bytes.fromhex(config["key"]))
     board = bytes.fromhex(config["flashed"]) + serial_number
-    return Reporter(radio(config["radio"]), uplink, key, config["role"], config["name"], board, vitals)
+    return Reporter(radio(config["radio"], station), uplink, key, config["role"], config["name"], board, vitals)

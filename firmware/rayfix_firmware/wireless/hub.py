@@ -25,13 +25,15 @@ def start(config: "dict[str, Any]", gateway: "Any") -> "Hub":
     links: list[Link] = []
     parts: list[Any] = []
     hub = Hub(config, gateway, links, parts)
+    station = None
     if "wifi" in config:
-        parts.append(hardware.station(config, hub.has_members))
+        station = hardware.station(config, hub.has_members)
+        parts.append(station)
     links.extend(hardware.link(settings) for settings in config["links"])
     if "radio" in config:
         own = LocalLink()
         links.append(own)
-        parts.append(hardware.reporter(config, own.other))
+        parts.append(hardware.reporter(config, own.other, station))
     return hub
 
 

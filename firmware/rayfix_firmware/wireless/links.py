@@ -57,11 +57,9 @@ class EspNowLink:
     def __init__(self, channel: int, is_gateway: bool) -> None:
         import espnow
 
-        from rayfix_firmware.wireless.wifi import station_interface
+        from rayfix_firmware.wireless.wifi import configure, station_interface
 
-        wlan = station_interface()
-        wlan.disconnect()  # an access point would choose the channel
-        wlan.config(channel=channel)
+        configure(station_interface(), channel=channel)
         self._is_gateway = is_gateway
         self._espnow = espnow.ESPNow()
         self._espnow.config(rxbuf=self._BUFFER_BYTES)

@@ -18,9 +18,11 @@ PRINT_MS = 1000
 def main(bundle: "dict[str, Any]", feed_watchdog: "Callable[[], None]") -> None:
     config = bundle["radio"]
     parts: list[Any] = []
+    station = None
     if "wifi" in config:
-        parts.append(hardware.station(config, lambda: parts[-1].is_joined()))
-    parts.append(hardware.reporter(config, hardware.link(config["links"][0])))
+        station = hardware.station(config, lambda: parts[-1].is_joined())
+        parts.append(station)
+    parts.append(hardware.reporter(config, hardware.link(config["links"][0]), station))
     printing = Timer()
     try:
         while True:

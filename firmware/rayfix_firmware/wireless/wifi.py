@@ -9,6 +9,7 @@ from rayfix_firmware.wireless.ticks import Timer
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from rayfix_firmware.wireless.listener import Listener
 
@@ -26,6 +27,25 @@ def station_interface() -> "network.WLAN":
     return wlan
 
 
+def leave(wlan: "network.WLAN") -> None:
+    """An ESP32's driver otherwise tries its last network for ever, even through a soft reset."""
+    try:
+        wlan.disconnect()
+    except _DRIVER_ERRORS:
+        pass
+
+
+def configure(wlan: "network.WLAN", **settings: "Any") -> None:
+    """Leave any network, and change settings. An ESP32 refuses them until it has quite stopped joining."""
+    leave(wlan)
+    try:
+        wlan.config(**settings)
+    except _DRIVER_ERRORS:
+        wlan.active(False)
+        wlan.active(True)
+        wlan.config(**settings)
+
+
 class Station:
     """Joins the network without blocking, and again whenever it is lost."""
 
@@ -33,9 +53,9 @@ class Station:
         self._ssid = ssid
         self._password = password
         self._in_use = in_use
+        self._wlan = wlan = station_interface()
         # Power saving delays and loses packets, but an ESP32 aborts without it while Bluetooth is on.
-        self._stay_awake = not (beside_bluetooth and sys.platform == "esp32")
-        self._wlan = station_interface()
+        self._power_mode = wlan.PM_PERFORMANCE if beside_bluetooth and sys.platform == "esp32" else wlan.PM_NONE
         self._check = Timer()
         self._attempt = Timer()
         self._idle = Timer()
@@ -60,8 +80,11 @@ class Station:
     def summary(self) -> dict[str, object]:
         return {"wifi": self.state, "address": self._wlan.ifconfig()[0]}
 
+    def is_on_first_try(self) -> bool:
+        return self.state != "connected" and self._tries <= 1
+
     def close(self) -> None:
-        pass
+        leave(self._wlan)
 
     def _failure(self) -> str:
         status = self._wlan.status()
@@ -77,9 +100,7 @@ class Station:
             if self._tries % _TRIES_BEFORE_RESET == 0:
                 self._wlan.active(False)
                 self._wlan.active(True)
-            self._wlan.disconnect()
-            if self._stay_awake:
-                self._wlan.config(pm=self._wlan.PM_NONE)
+            configure(self._wlan, pm=self._power_mode)
             self._wlan.connect(self._ssid, self._password)
         except _DRIVER_ERRORS:
             pass  # the driver is busy; the next attempt follows

@@ -43,7 +43,12 @@ _WIFI_TROUBLES = {
     "not-found": Trouble(
         "the Wi-Fi network wasn't found (boards see only 2.4 GHz, and may miss channels 12 and 13)", 20, True
     ),
-    "joining": Trouble("it couldn't join the Wi-Fi network, or was given no address", 35, True),
+    "joining": Trouble(
+        "it couldn't join the Wi-Fi network: the password may be wrong, which an ESP32 doesn't report, or it was "
+        "given no address",
+        35,
+        True,
+    ),
 }
 _NO_GATEWAY = {
     "udp": "is on the same network. If that blocks broadcasts, set discovery in [network] to the gateway's address",

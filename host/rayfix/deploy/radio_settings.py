@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rayfix.errors import RayfixError
@@ -15,7 +15,18 @@ Prompt = Callable[[str, bool], str]
 LOOPBACK = "127.0.0.1"
 VIRTUAL_BOARD = "unix"
 WIRELESS_BOARDS = ("picow", "pico2w", "esp32", "esp32s3", "esp32c3", VIRTUAL_BOARD)
-ESPNOW_BOARDS = ("esp32", "esp32s3", "esp32c3")
+ESP32_BOARDS = ("esp32", "esp32s3", "esp32c3")
+CYW43_BOARDS = ("picow", "pico2w")
+SHARED_SCAN_PERCENT = 50
+"""Espressif's chips find time for Wi-Fi within a continuous scan, and nothing says that a Pico W's does."""
+_PICO_UARTS = {0: "{id = 0, tx = 0, rx = 1}", 1: "{id = 1, tx = 4, rx = 5}"}
+FREE_UARTS = {
+    **dict.fromkeys(("pico", "picow", "pico2", "pico2w"), _PICO_UARTS),
+    "esp32": {1: _PICO_UARTS[1], 2: "{id = 2, tx = 25, rx = 26}"},
+    "esp32s3": {1: _PICO_UARTS[1], 2: "{id = 2, tx = 17, rx = 18}"},
+    "esp32c3": {1: _PICO_UARTS[1]},
+}
+"""Each with a setting that suits it. An ESP32's UART 0 is its REPL."""
 LAST_CHANNEL = 11
 FLASHED_BYTES = 6
 
@@ -51,24 +62,34 @@ def gateway_links(network: Network, key: bytes, board: str) -> list[dict[str, An
     return links
 
 
-def radio(kind: str, network: Network, board: str) -> dict[str, Any]:
+def radio(kind: str, network: Network, board: str, links: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
     if kind == "xbee":
         return {"kind": kind, **network.xbee.model_dump()}
-    if board not in WIRELESS_BOARDS:
+    check_radio(kind, board)
+    if kind == "wifi":
+        return {"kind": kind}
+    shares_chip = board in CYW43_BOARDS and any(link["kind"] == "udp" for link in links)
+    return {"kind": kind, "scan_percent": network.scan_percent or (SHARED_SCAN_PERCENT if shares_chip else 100)}
+
+
+def check_radio(kind: str, board: str) -> None:
+    if kind != "xbee" and board not in WIRELESS_BOARDS:
         raise RayfixError(f"a {board} has no radio of its own: use a Pico W or an ESP32, or an XBee with --radio xbee")
-    return {"kind": kind}
 
 
 def check_uarts(parts: list[dict[str, Any]], board: str) -> None:
     uarts = [part for part in parts if part["kind"] in ("uart", "xbee")]
     if uarts and board == VIRTUAL_BOARD:
         raise RayfixError("the virtual board has no UART: use a real board, or UDP and Bluetooth")
+    free = FREE_UARTS.get(board, {})
+    choices = f"its free UARTs are {' and '.join(free.values())}"
+    for uart in uarts:
+        if uart["id"] not in free:
+            raise RayfixError(f"site.toml, [network]: the {board} can't use UART {uart['id']}: {choices}")
     pins = [uart[pin] for uart in uarts for pin in ("tx", "rx")]
     if len({uart["id"] for uart in uarts}) < len(uarts) or len(set(pins)) < len(pins):
-        raise RayfixError(
-            "site.toml, [network]: this board would use one UART or pin twice: give uart, gateway_uarts and xbee "
-            "each their own, as in xbee = {id = 0, tx = 0, rx = 1}"
-        )
+        step = "give uart, gateway_uarts and xbee each their own" if len(uarts) <= len(free) else "use fewer"
+        raise RayfixError(f"site.toml, [network]: the {board} would use one UART or pin twice: {step}; {choices}")
 
 
 def wifi(store: Secrets, ask: Prompt | None) -> dict[str, str]:
@@ -99,7 +120,7 @@ def _check_link(kind: str, network: Network, board: str) -> None:
             f"an ESP32 that has joined no network keeps to channels 1 to {LAST_CHANNEL}: correct channel in "
             "site.toml's [network]"
         )
-    if kind == "espnow" and board not in ESPNOW_BOARDS:
+    if kind == "espnow" and board not in ESP32_BOARDS:
         raise RayfixError(f'ESP-NOW needs an ESP32, and this is a {board}: set link = "udp" in site.toml\'s [network]')
     if board not in WIRELESS_BOARDS:
         raise RayfixError(f"a {board} has no Wi-Fi: use a Pico W or an ESP32, or wire it up and add --link uart")

@@ -177,7 +177,7 @@ def _gateway(site: Site, served: Site, board: str, ask: Prompt | None) -> RolePl
         index = Names(served.anchor_ids).index(own)
         if index < 0:
             raise RayfixError(f"the model has no anchor {own!r}: use one of {', '.join(served.anchor_ids)}")
-        radio = radio_settings.radio(site.network.gateway_radio, site.network, board)
+        radio = radio_settings.radio(site.network.gateway_radio, site.network, board, links)
         config |= {"role": packets.READER, "name": served.anchor_ids[index], "radio": radio}
     return _finish(None, config, board, store, ask)
 
@@ -206,13 +206,14 @@ def _hub_config(site: Site, served: Site, key: bytes, irks: dict[str, bytes]) ->
 def _member(
     site: Site, role: int, name: str, radio_kind: str, board: str, options: RadioOptions, ask: Prompt | None
 ) -> RolePlan:
-    radio = radio_settings.radio(radio_kind, site.network, board)
+    radio_settings.check_radio(radio_kind, board)
     kind = options.link or site.network.link
     if kind != site.network.link and not (kind == "uart" and site.network.gateway_uarts):
         raise RayfixError(f"the gateway doesn't listen on {kind}: set link or gateway_uarts in site.toml's [network]")
     store = secrets_of(site)
     key = keys.site_key(store)
     link = radio_settings.member_link(kind, site.network, key, board)
+    radio = radio_settings.radio(radio_kind, site.network, board, [link])
     config = {**_common(key), "role": role, "name": name, "radio": radio, "links": [link]}
     return _finish(_READER, config, board, store, ask)
 
@@ -239,7 +240,7 @@ def _with_tag(site: Site, name: str, is_beacon: bool) -> tuple[Site, str]:
 
 
 def _beacon(site: Site, name: str, board: str) -> RolePlan:
-    radio_settings.radio("ble", site.network, board)
+    radio_settings.check_radio("ble", board)
     tag = tag_named(site, name)
     identity = encode_identity("ibeacon", tag.ibeacon or "")
     config = {"name": tag.id, "identity": identity.hex(), "firmware": version("rayfix")}

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,6 +31,7 @@ ESP_MAGIC = b"\xe9"
 ESP_CHIPS = {0: ("esp32", 0x1000), 5: ("esp32c3", 0), 9: ("esp32s3", 0)}
 """By the chip id in an image's header: esptool's name for the chip, and the address that its boot ROM reads."""
 ESP_PARTITION_TABLE = 0x8000
+OLDEST_ESPTOOL = 5
 APPEAR_TIMEOUT_S = 30.0
 BOOT_S = 3.0
 SETTLE_S = 1.0  # Linux lists a port before it lets users open it
@@ -97,8 +99,11 @@ def _run_esptool(image: Path, data: bytes, port: str, progress: Callable[[str], 
     chip, address = ESP_CHIPS.get(int.from_bytes(data[12:14], "little"), ("", 0))
     if not chip or not data.startswith(b"\xaa\x50", ESP_PARTITION_TABLE - address):
         raise RayfixError(f"{image} isn't a whole image for an ESP32, S3 or C3: download the .bin, not the .app-bin")
-    if importlib.util.find_spec("esptool") is None:
-        raise RayfixError("writing an ESP32's image needs esptool: run `pip install esptool`")
+    is_old = any(int(found.version.split(".")[0]) < OLDEST_ESPTOOL for found in distributions(name="esptool"))
+    if is_old or importlib.util.find_spec("esptool") is None:
+        raise RayfixError(
+            f"writing an ESP32's image needs esptool {OLDEST_ESPTOOL} or later: run `pip install --upgrade esptool`"
+        )
     name = port.partition("?")[0]
     ports_before = set(board_ports())
     others = {other for other in ports_before if device_of(other) != device_of(name)}
@@ -106,7 +111,9 @@ def _run_esptool(image: Path, data: bytes, port: str, progress: Callable[[str], 
         erase = [] if _runs_micropython(port) else ["--erase-all"]
         progress(f"Erasing the {chip} and writing {image.name}" if erase else f"Writing {image.name}; files are kept")
         command = [sys.executable, "-m", "esptool", "--chip", chip, "--port", name]
-        command += ["write_flash", *erase, hex(address), str(image.resolve())]
+        if chip != "esp32":  # over the chip's own USB, no other reset ends a download mode that BOOT started
+            command += ["--after", "watchdog-reset"]
+        command += ["write-flash", *erase, hex(address), str(image.resolve())]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         cause = "\n".join((done.stdout + done.stderr).strip().splitlines()[-3:])

@@ -30,6 +30,8 @@ class Network(Table):
     """Where readers call for the gateway."""
     channel: int = Field(default=1, ge=1, le=13)
     """ESP-NOW's Wi-Fi channel."""
+    scan_percent: int | None = Field(default=None, ge=10, le=100)
+    """How much of the time a reader listens for Bluetooth. Without one, it follows from the board and the link."""
     uart: Uart = Uart()
     """A wired reader's end of its link."""
     gateway_uarts: tuple[Uart, ...] = Field(default=(), max_length=3)

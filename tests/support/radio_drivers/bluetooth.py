@@ -32,7 +32,7 @@ class BLE:
         if not self._active:
             raise OSError(19)
         self.calls.append(("gap_scan", duration_ms, interval_us, window_us, active))
-        self.scanning = True
+        self.scanning = duration_ms is not None
         if self.threaded and self._air is None:
             self._air = open("air", "a+")  # noqa: SIM115
             self._air.seek(0, 2)

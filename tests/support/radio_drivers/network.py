@@ -1,4 +1,7 @@
-"""Stands in for MicroPython's Wi-Fi driver, with a Pico W's status codes. The file `wifi.json` is its surroundings."""
+"""Stands in for MicroPython's Wi-Fi driver, with a Pico W's status codes. The file `wifi.json` is its surroundings.
+
+With `is_esp32` it keeps trying a wrong password, says only that it is connecting, and meanwhile refuses settings.
+"""
 
 import json
 import time
@@ -15,6 +18,9 @@ def _surroundings():
 class WLAN:
     PM_NONE, PM_PERFORMANCE = 0x10, 0xA11142
     failure = None
+    is_esp32 = False
+    is_slow_to_leave = False
+    _is_leaving = False
     calls = []  # noqa: RUF012
     _active = False
     _status = STAT_IDLE
@@ -26,21 +32,31 @@ class WLAN:
         if on is not None:
             WLAN.calls.append(("active", on))
             WLAN._active = on
+            WLAN._is_leaving = WLAN._is_leaving and on
         return WLAN._active
 
     def config(self, **settings):
         assert WLAN._active and set(settings) <= {"pm", "channel"}
+        self._refuse_while_connecting()
         WLAN.calls.append(("config", settings))
 
     def connect(self, ssid, key):
         assert WLAN._active
+        self._refuse_while_connecting()
         WLAN.calls.append(("connect", ssid))
         if WLAN.failure:
             raise WLAN.failure
         password = _surroundings()["networks"].get(ssid)
         WLAN._status = STAT_NO_AP_FOUND if password is None else STAT_GOT_IP if password == key else STAT_WRONG_PASSWORD
+        if WLAN.is_esp32 and WLAN._status == STAT_WRONG_PASSWORD:
+            WLAN._status = STAT_CONNECTING
+
+    def _refuse_while_connecting(self):
+        if WLAN._status == STAT_CONNECTING or WLAN._is_leaving:
+            raise OSError("Wifi Internal State Error")
 
     def disconnect(self):
+        WLAN._is_leaving = WLAN._is_leaving or (WLAN.is_slow_to_leave and WLAN._status == STAT_CONNECTING)
         WLAN._status = STAT_IDLE
 
     def status(self):
