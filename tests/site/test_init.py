@@ -1,11 +1,11 @@
 import pytest
 
 from rayfix import RayfixError, load_site
-from rayfix.importers.columns import ColumnChoices
 from rayfix.importers.espresense import site_from_espresense
 from rayfix.importers.table import site_from_table
 from rayfix.importers.template import site_from_template
 from rayfix.model.training import load_samples
+from rayfix.site.columns import ColumnChoices
 from rayfix.site.secrets import Secrets
 from rayfix.site.stream import NOT_HEARD
 from rayfix.site.survey import find_trials
@@ -152,7 +152,7 @@ def test_timed_rows_stay_a_track(tmp_path):
         (TABLE.replace("-60", "-6o"), "line 3: WAP1 '-6o' isn't a number"),
         (TABLE.replace("8,2.5", ",2.5"), "line 4: ECoord is missing"),
         ("a,lon,lat\n-50,8.5401,47.3701\n-60,8.5402,47.3703", "degrees"),
-        ("a,x,y,time\n-50,1,1,1581248846000", "milliseconds.*--ignore time"),
+        ("a,x,y,time\n-50,1,1,20200209114724", "no Unix time.*--lone-scans"),
     ],
 )
 def test_a_doubtful_table_writes_nothing(tmp_path, text, message):

@@ -71,7 +71,7 @@ def test_a_data_frame_reads_like_its_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("1581248846", "1581248846000"), "line 4: time .* milliseconds"),
+        (CLEAN.replace("1581248846", "20200209114726"), "line 4: time .* no Unix time"),
         (HEADER + "".join(f"\n{500 * i},a,Door,-50" for i in range(99)), "line 2: .* milliseconds"),
         (HEADER + "".join(f"\n{46082.5 + i / 86400},a,Door,-50" for i in range(3)), "line 2: .* day number"),
         (HEADER + packets(250.25, apart=7), "line 2: .* milliseconds"),

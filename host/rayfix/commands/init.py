@@ -21,7 +21,7 @@ def _column(holds: str) -> typer.models.OptionInfo:
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder for the new site.")],
-    from_table: Annotated[Path | None, typer.Option(help="A CSV survey with a column for each anchor.")] = None,
+    from_table: Annotated[Path | None, typer.Option(help="A CSV file or a workbook of surveyed scans.")] = None,
     trial: Annotated[Path | None, typer.Option(help="A second table like it, kept for testing.")] = None,
     from_espresense: Annotated[Path | None, typer.Option(help="The config.yaml of ESPresense's companion.")] = None,
     x: Annotated[str | None, _column("x, in metres")] = None,
@@ -31,25 +31,34 @@ def command(
     zone: Annotated[str | None, _column("the room")] = None,
     time: Annotated[str | None, _column("the time")] = None,
     tag: Annotated[str | None, _column("the device")] = None,
+    anchor: Annotated[str | None, _column("the anchor, in a table with a row for each one heard")] = None,
+    rssi: Annotated[str | None, _column("that anchor's RSSI")] = None,
     anchors: Titles = None,
     ignore: Titles = None,
     not_heard: Annotated[list[float] | None, typer.Option(help="Another value that means not heard.")] = None,
+    lone_scans: Annotated[
+        bool, typer.Option("--lone-scans", help="Take each scan on its own, not as a track.")
+    ] = False,
 ) -> None:
     """Make a site to start from: an example to edit, or one of your own data."""
-    from rayfix.importers.columns import ColumnChoices
     from rayfix.importers.espresense import site_from_espresense
     from rayfix.importers.table import site_from_table
     from rayfix.importers.template import site_from_template
+    from rayfix.site.columns import ColumnChoices
 
     titles = {"x": x, "y": y, "floor": floor, "building": building, "zone": zone, "time": time, "tag": tag}
-    roles = {role: title for role, title in titles.items() if title}
+    roles = {role: title for role, title in (titles | {"anchor": anchor, "rssi": rssi}).items() if title}
+    if anchors and (anchor or rssi):
+        raise RayfixError(
+            "--anchors is for a column to each anchor, --anchor and --rssi for a row to each: give one kind"
+        )
     choices = ColumnChoices(roles, anchors or (), ignore or (), not_heard or ())
     if from_table and from_espresense:
         raise RayfixError("give --from-table or --from-espresense, not both")
-    if not from_table and (trial or choices != ColumnChoices()):
+    if not from_table and (trial or lone_scans or choices != ColumnChoices()):
         raise RayfixError("--trial and the column options describe a table: name it with --from-table")
     if from_table:
-        site, step = site_from_table(folder, from_table, trial, choices), f"rayfix evaluate {folder}"
+        site, step = site_from_table(folder, from_table, trial, choices, lone_scans), f"rayfix evaluate {folder}"
     elif from_espresense:
         site, step = site_from_espresense(folder, from_espresense), f"rayfix train {folder} --no-survey -o MODEL"
     else:

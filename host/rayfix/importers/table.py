@@ -1,65 +1,53 @@
-"""A site from a wide table: a row for each scan, and a column for each anchor."""
+"""A site from a table of scans, and a trial from a second one."""
 
-import logging
-import re
-from collections import Counter
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from rayfix import limits
 from rayfix.errors import RayfixError
-from rayfix.importers.columns import ColumnChoices, Layout, find_markers, header_fitness, read_layout
 from rayfix.importers.template import name_of, refuse_to_overwrite
-from rayfix.site.cells import Cells, recode
-from rayfix.site.csv_file import CsvFile
+from rayfix.site.cells import Cells, merge_spellings, recode
+from rayfix.site.columns import (
+    ColumnChoices,
+    Layout,
+    find_markers,
+    natural_order,
+    read_layout,
+)
 from rayfix.site.editing import check_site, save_site
 from rayfix.site.loading import SURVEY_FILE
-from rayfix.site.names import Names, mac_key
+from rayfix.site.names import Names
 from rayfix.site.plausibility import check_metres
 from rayfix.site.readings import READING_COLUMNS, clean_readings
+from rayfix.site.scans import Scans, tell_reading, titled_rows
 from rayfix.site.schema import Site
 from rayfix.site.survey import PLACE_COLUMNS, TRUTH_SUFFIX
-from rayfix.site.tables import writing_tables
-from rayfix.text import counted, from_cell, name_fault
-
-logger = logging.getLogger(__name__)
-
-UNTIMED_S = 0.5
-"""Independent scans are different tags at one moment, so each gets one fix and none sees another."""
+from rayfix.site.tables import open_table, writing_tables
+from rayfix.site.titles import header_fitness
+from rayfix.site.workbook import split_sheet
 
 
-@dataclass(frozen=True)
-class _Table:
-    rows: pd.DataFrame
-    cells: Cells
-
-
-def site_from_table(folder: Path, table: Path, trial: Path | None = None, choices: ColumnChoices | None = None) -> Site:
+def site_from_table(
+    folder: Path, table: Path, trial: Path | None = None, choices: ColumnChoices | None = None, lone: bool = False
+) -> Site:
     """Write site.toml and survey.csv and, given a `trial` table, its readings and truth."""
     choices = choices or ColumnChoices()
-    surveyed = _read(table, choices)
-    layout = read_layout(surveyed.rows, surveyed.cells, choices)
-    logger.info("%s was read so:\n  %s", table, "\n  ".join(layout.describe()))
-    scans = _scans(surveyed, layout)
-    files = {SURVEY_FILE: _readings(surveyed, layout, scans)}
-    floors = set(scans.get("floor", ["1"]))
+    rows, cells = _read(table, choices)
+    survey = Scans(rows, cells, read_layout(rows, cells, choices))
+    tables = [survey, _read_like(survey.layout, trial, choices)] if trial else [survey]
+    labels = _labels(tables, lone)
+    anchors = _anchors(survey)
+    files = {SURVEY_FILE: _readings(survey, labels[0], anchors)}
     if trial:
-        name = "trial" if trial.stem.lower() == "survey" else trial.stem
-        tested = _renamed_like(_read(trial, choices), layout)
-        layout = _with_own_marker(tested, layout)
-        scans = _scans(tested, layout)
-        floors |= set(scans.get("floor", []))
-        files[f"{name}.csv"] = _readings(tested, layout, scans)[list(READING_COLUMNS)]
-        files[name + TRUTH_SUFFIX] = scans.assign(time=scans["time"] // 1 + 1).drop_duplicates(
-            ["time", "tag"], keep="last"
-        )
+        name, truth = _trial_name(trial), labels[1].assign(time=labels[1]["time"] // 1 + 1)
+        files[f"{name}.csv"] = _readings(tables[1], labels[1], anchors)[list(READING_COLUMNS)]
+        files[name + TRUTH_SUFFIX] = truth.drop_duplicates(["time", "tag"], keep="last")
+    floors = pd.concat([own.get("floor", pd.Series(["1"])).astype(object) for own in labels], ignore_index=True)
     data = {
         "name": name_of(folder),
-        "floors": [{"id": floor} for floor in sorted(floors)],
-        "anchors": [{"id": anchor} for anchor in layout.anchors],
+        "floors": [{"id": floor} for floor in merge_spellings(floors).cat.categories],
+        "anchors": [{"id": anchor} for anchor in anchors],
     }
     check_site(folder, data)
     refuse_to_overwrite(folder, files)
@@ -67,102 +55,97 @@ def site_from_table(folder: Path, table: Path, trial: Path | None = None, choice
         return save_site(folder, data)
 
 
-def _read(path: Path, choices: ColumnChoices) -> _Table:
-    if not path.is_file():
-        raise RayfixError(f"{path} isn't a file: name a CSV file with a column for each anchor")
-    file = CsvFile.open(path, lambda titles: header_fitness(titles, choices))
-    titles = [from_cell(title) for title in file.titles]
-    where = f"{path}, line {file.header_line}"
-    if all(re.fullmatch(r"[-+\d.,]*", title) for title in titles) and not choices.roles:
-        raise RayfixError(f"{path} has no header: add a first line that names each column, such as AP1,AP2,x,y")
-    for title in filter(None, titles):
-        if fault := name_fault(title):
-            raise RayfixError(f"{where}: the title {title[:40]!r} {fault}: rename the column")
-    if repeated := [title for title, uses in Counter(map(mac_key, titles)).items() if title and uses > 1]:
-        raise RayfixError(f"{where}: two columns are called {repeated[0]!r}: rename or remove one")
-    if len(titles) > 2 * limits.ANCHORS:
-        raise RayfixError(f"{where}: {len(titles):,} columns, and the limit is {limits.ANCHORS:,} anchors: drop some")
-    if {"anchor", "rssi"} <= {title.lower() for title in titles}:
-        raise RayfixError(f"{where}: this has a row for each reading already: use it as a site's {SURVEY_FILE}")
-    named = [place for place, title in enumerate(titles) if header_fitness([title], choices) >= 1]
-    rows = pd.concat(list(file.chunks(named)) or [pd.DataFrame(columns=range(len(titles)))]).set_axis(titles, axis=1)
-    rows = rows.loc[:, [bool(title) for title in titles]]
-    if len(rows.columns):
-        rows = rows[rows.iloc[:, -1].astype(str).str.strip() != rows.columns[-1]]  # the header again
-    if rows.empty:
-        raise RayfixError(f"{path} has no rows below its header")
-    return _Table(rows, Cells(str(path), delimiter=file.delimiter))
+def _read(path: Path, choices: ColumnChoices) -> tuple[pd.DataFrame, Cells]:
+    given = choices.roles.values()
+    table = open_table(path, lambda titles: header_fitness(titles, given), "AP1,AP2,x,y", numbered=bool(given))
+    return titled_rows(table, choices), table.cells
 
 
-def _renamed_like(trial: _Table, layout: Layout) -> _Table:
-    titles = [*layout.roles.values(), *layout.anchors, *layout.ignored]
+def _trial_name(path: Path) -> str:
+    name = split_sheet(path)[1] or path.stem
+    return "trial" if name.lower() == "survey" else name
+
+
+def _read_like(layout: Layout, path: Path, choices: ColumnChoices) -> Scans:
+    """Read a trial by the survey's columns. Only its value for "not heard" may be its own."""
+    rows, cells = _read(path, choices)
+    used = [*layout.roles.values(), *layout.anchor_titles]
+    titles = list(dict.fromkeys([*used, *layout.ignored]))
     names = Names(titles)
-    rows = trial.rows.rename(columns=lambda title: titles[index] if (index := names.index(title)) >= 0 else title)
-    if missing := [title for role, title in layout.roles.items() if role not in ("time", "tag") and title not in rows]:
-        raise RayfixError(f"{trial.cells.origin} has no column {missing[0]!r}: a trial needs the survey's columns")
-    if extra := [title for title in rows.columns if title not in titles]:
-        logger.warning("%s: ignored the columns that the survey lacks: %s", trial.cells.origin, ", ".join(extra))
-    return _Table(rows, trial.cells)
+    rows = rows.rename(columns=lambda title: titles[index] if (index := names.index(title)) >= 0 else title)
+    needed = [title for role, title in layout.roles.items() if role not in ("time", "tag", "scan")]
+    if missing := [title for title in needed + (layout.anchor_titles if layout.is_long else []) if title not in rows]:
+        raise RayfixError(f"{cells.origin} has no column {missing[0]!r}: a trial needs the survey's columns")
+    signals = [cells.numbers(rows[title]) for title in layout.rssi_titles if title in rows]
+    own = Layout(
+        {role: title for role, title in layout.roles.items() if title in rows},
+        [title for title in layout.anchor_titles if title in rows],
+        {title: layout.ignored.get(title, "not in the survey") for title in rows.columns if title not in used},
+        find_markers(signals, layout.not_heard),
+    )
+    return Scans(rows, cells, own)
 
 
-def _with_own_marker(trial: _Table, layout: Layout) -> Layout:
-    columns = [trial.cells.numbers(trial.rows[title]) for title in layout.anchors if title in trial.rows]
-    markers = find_markers(columns, layout.not_heard)
-    if markers != layout.not_heard:
-        logger.info("%s: %g also means not heard", trial.cells.origin, markers[-1])
-    return replace(layout, not_heard=markers)
+def _labels(tables: list[Scans], lone: bool) -> list[pd.DataFrame]:
+    """Return each table's time, tag and place for each row. Either all are tracks, or all are lone scans."""
+    places = [_places(scans) for scans in tables]
+    reason, tracks = "--lone-scans was given" if lone else None, []
+    for scans, own in zip(tables, places, strict=True):
+        found = reason or scans.track_moments(own)
+        if isinstance(found, str):
+            reason = found
+        else:
+            tracks.append(found)
+    labels = []
+    for number, (scans, own) in enumerate(zip(tables, places, strict=True)):
+        moments = scans.lone_moments(own) if reason else tracks[number]
+        tell_reading(scans, moments, reason)
+        labels.append(pd.concat([moments, own], axis=1))
+    return labels
 
 
-def _scans(table: _Table, layout: Layout) -> pd.DataFrame:
-    """Return each row's time, tag and place."""
-    cells = table.cells
-    columns = {role: table.rows[title] for role, title in layout.roles.items() if title in table.rows}
-    read = {"x": cells.numbers, "y": cells.numbers, "floor": cells.names, "zone": cells.names}
-    scans = pd.DataFrame({role: read[role](columns[role]) for role in PLACE_COLUMNS if role in columns})
-    for role in ("x", "y", "floor") if "x" in scans else ("zone", "floor"):
-        if role in scans:
-            cells.require(scans[role].rename(layout.roles[role]))
-    if "floor" in scans:
-        scans["floor"] = recode(scans["floor"], [name.removesuffix(".0") for name in scans["floor"].cat.categories])
-    if "building" in columns:
-        scans = _within_buildings(scans, columns["building"], cells)
-    if "x" in scans:
-        check_metres(scans[["x", "y"]].to_numpy(), cells)
-    return pd.concat([_moments(columns, scans, cells), scans], axis=1)
+def _places(scans: Scans) -> pd.DataFrame:
+    cells = scans.cells
+    columns = {role: column for role in PLACE_COLUMNS if (column := scans.column(role)) is not None}
+    places = pd.DataFrame(
+        {
+            role: cells.numbers(column) if role in ("x", "y") else _names(column, cells)
+            for role, column in columns.items()
+        }
+    )
+    for role in ("x", "y", "floor") if "x" in places else ("zone", "floor"):
+        if role in places:
+            cells.require(places[role].rename(scans.layout.roles[role]))
+    if (column := scans.column("building")) is not None:
+        places = _within_buildings(places, _names(column, cells), cells)
+    if "x" in places:
+        check_metres(places[["x", "y"]].to_numpy(), cells)
+    return places
 
 
-def _within_buildings(scans: pd.DataFrame, column: pd.Series, cells: Cells) -> pd.DataFrame:
+def _names(column: pd.Series, cells: Cells) -> pd.Series:
+    names = cells.names(column)
+    return merge_spellings(recode(names, [name.removesuffix(".0") for name in names.cat.categories]))
+
+
+def _within_buildings(places: pd.DataFrame, buildings: pd.Series, cells: Cells) -> pd.DataFrame:
     """Put the building before each floor's and room's name: buildings may share those, and coordinates too."""
-    buildings = cells.names(column)
     cells.require(buildings)
-    prefix = buildings.astype(str).str.removesuffix(".0") + "/"
-    names = {"floor": scans.get("floor", pd.Series("1", scans.index)), **scans.filter(["zone"])}
-    return scans.assign(**{role: prefix + name.astype("string") for role, name in names.items()})
+    names = {"floor": places.get("floor", pd.Series("1", places.index)), **places.filter(["zone"])}
+    return places.assign(**{role: buildings.astype(str) + "/" + name.astype("string") for role, name in names.items()})
 
 
-def _moments(columns: dict[str, pd.Series], places: pd.DataFrame, cells: Cells) -> pd.DataFrame:
-    if "time" in columns:
-        try:
-            moments = pd.DataFrame({"time": cells.times(columns["time"])})
-            moments["tag"] = cells.names(columns["tag"]) if "tag" in columns else "tag"
-            for name in moments:
-                cells.require(moments[name])
-        except RayfixError as error:
-            raise RayfixError(f"{error}. Or read the rows as untimed, with --ignore {columns['time'].name}") from error
-        if len(moments.drop_duplicates()) == len(moments.join(places).drop_duplicates()):
-            return moments
-        logger.warning("%s: some rows share a time but not a place, so the times were left out", cells.origin)
-    logger.info("%s: %s, each taken on its own", cells.origin, counted(len(places), "scan"))
-    tags = [f"scan-{number:0{len(str(len(places)))}}" for number in range(1, len(places) + 1)]
-    return pd.DataFrame({"time": UNTIMED_S, "tag": tags}, places.index)
+def _anchors(scans: Scans) -> list[str]:
+    layout = scans.layout
+    anchors = sorted(scans.anchors().cat.categories, key=natural_order) if layout.is_long else layout.anchor_titles
+    if len(anchors) > limits.ANCHORS:
+        raise RayfixError(
+            f"{scans.cells.origin} has {len(anchors):,} anchors, and the limit is {limits.ANCHORS:,}: "
+            + ("delete the rows of those that are seldom heard" if layout.is_long else "--ignore some")
+        )
+    return anchors
 
 
-def _readings(table: _Table, layout: Layout, scans: pd.DataFrame) -> pd.DataFrame:
-    anchors = [title for title in layout.anchors if title in table.rows]
-    if not anchors:
-        raise RayfixError(f"{table.cells.origin} has none of the survey's anchors: check that it is from the same site")
-    values = np.column_stack([table.cells.numbers(table.rows[title]) for title in anchors])
-    row, column = np.nonzero(~np.isnan(values) & ~np.isin(values, layout.not_heard))
-    rows = scans.iloc[row].assign(anchor=pd.Categorical.from_codes(column, pd.Index(anchors)), rssi=values[row, column])
-    rows = clean_readings(rows.astype({"tag": "category"}), table.cells, layout.anchors, ())
-    return rows.astype({"rssi": int})[[*READING_COLUMNS, *scans.columns[2:]]]
+def _readings(scans: Scans, labels: pd.DataFrame, anchors: list[str]) -> pd.DataFrame:
+    rows = clean_readings(scans.readings(labels), scans.cells, anchors, ())
+    return rows.astype({"rssi": int})[[*READING_COLUMNS, *labels.columns[2:]]]

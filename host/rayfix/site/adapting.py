@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from rayfix.errors import RayfixError
+from rayfix.site.cells import merge_spellings
 from rayfix.site.changes import KEYS, Change, names_of
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.plausibility import outside_outlines
 from rayfix.site.schema import Site, check_span
 from rayfix.site.sheet import COLUMNS, Sheet
-from rayfix.site.survey import floors_of, respelt
+from rayfix.site.survey import floors_of
 from rayfix.site.tables import read_table
 from rayfix.text import counted, to_cell
 
@@ -72,7 +73,7 @@ def _read(path: Path, site: Site) -> pd.DataFrame:
     """Return every column, with names spelt as in the site. `blank_floor` marks floors that the file leaves unsaid."""
     read = read_table(path, COLUMNS[:1], COLUMNS[1:])[0]
     rows = read.reindex(columns=list(COLUMNS))
-    rows = rows.assign(**{kind: respelt(rows[kind], names_of(kind, site)) for kind in KEYS})
+    rows = rows.assign(**{kind: merge_spellings(rows[kind], names_of(kind, site)) for kind in KEYS})
     has_places = "x" in read or "zone" in read
     floors = floors_of(rows, site) if has_places else rows["floor"]
     return rows.assign(floor=floors.astype("category"), blank_floor=rows["floor"].isna() & floors.notna())

@@ -1,5 +1,7 @@
 """Turn a column of cells into numbers, times or names."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +9,17 @@ import numpy as np
 import pandas as pd
 
 from rayfix.errors import RayfixError
+from rayfix.site.names import Names, loose_key
 from rayfix.text import from_cell, name_fault
 from rayfix_codegen.storage import Array
 
 NO_VALUE = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-"]
 LATEST_TIME_S = 1e11
 """The year 5138 in seconds, but 1973 in milliseconds."""
+EPOCH_SECONDS = (1e9, 4e9)
+"""From 2001 to 2096."""
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_LOST_DIGITS = "was rounded when the file was saved, as spreadsheets do to long numbers: use the original file"
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Cells:
     origin: str
     row_word: str = "line"
     delimiter: str = ","
+    has_rounded_numbers: bool = False
 
     def error(self, row: object, message: str) -> RayfixError:
         return RayfixError(f"{self.origin}, {self.row_word} {row}: {message}")
@@ -53,15 +61,30 @@ class Cells:
             self.refuse(
                 column, unread & seconds.isna(), "is neither seconds nor ISO 8601, such as 2026-03-01T12:00:05Z"
             )
-        self.refuse(column, seconds.abs() >= LATEST_TIME_S, "looks like milliseconds or finer: give times in seconds")
+        if (finer := seconds.abs() >= LATEST_TIME_S).any():
+            for per_second in (1e3, 1e6, 1e9):
+                seconds = seconds.mask(finer & (seconds / per_second).between(*EPOCH_SECONDS), seconds / per_second)
+            fault = "is no Unix time in seconds, milliseconds, microseconds or nanoseconds: give seconds or ISO 8601"
+            self.refuse(column, seconds.abs() >= LATEST_TIME_S, fault)
+        if self.has_rounded_numbers:
+            self.refuse(column, _are_rounded(seconds), f"{_LOST_DIGITS}, or the workbook itself")
         return seconds
+
+    def blank_rows(self, rows: pd.DataFrame) -> "pd.Series[bool]":
+        """Return which rows hold only spaces, or the columns' units."""
+        blank = pd.Series(True, rows.index)
+        for _, column in sorted(rows.items(), key=lambda item: not pd.api.types.is_numeric_dtype(item[1])):
+            if blank.any():
+                text = column[blank].dropna().astype(str).str.strip(" \t\xa0()[]").str.lower()
+                blank[text.index[~text.isin(["", "s", "ms", "m", "dbm"])]] = False
+        return blank
 
     def names(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
         """Return the names as categories, each cleaned just once."""
         column = column.astype("category")
         cleaned = [from_cell(str(name).strip()) or None for name in column.cat.categories]
         for code, name in enumerate(cleaned):
-            if name and (fault := name_fault(name)):
+            if name and (fault := _LOST_DIGITS if _ROUNDED.fullmatch(name) else name_fault(name)):
                 self.refuse(column, column.cat.codes == code, fault)
         return recode(column, cleaned)
 
@@ -86,6 +109,24 @@ def recode(column: "pd.Series[Any]", new_names: list[str | None] | list[str]) ->
     codes, names = pd.factorize(np.array([*new_names, None], object), sort=True)
     merged = pd.Categorical.from_codes(codes.astype(np.int32)[column.cat.codes], pd.Index(names, dtype=object))
     return pd.Series(merged, column.index, name=column.name)
+
+
+def merge_spellings(column: "pd.Series[Any]", known: Sequence[str] = ()) -> "pd.Series[Any]":
+    """Spell Kitchen and kitchen one way: as in `known`, or else as most rows do."""
+    column, names = column.astype("category"), Names(known)
+    counts = column.value_counts(sort=False)
+    commonest = {loose_key(name): name for name in sorted(counts.index, key=lambda name: (-counts[name], name))[::-1]}
+    return recode(
+        column, [known[i] if (i := names.index(name)) >= 0 else commonest[loose_key(name)] for name in counts.index]
+    )
+
+
+def _are_rounded(seconds: "pd.Series[float]") -> "pd.Series[bool]":
+    """A time may be round by chance, but then exact ones lie beside it."""
+    is_round = (seconds >= EPOCH_SECONDS[0]) & (seconds % 10 == 0)
+    exact = np.sort(seconds[~is_round].to_numpy())
+    is_alone: Array = np.searchsorted(exact, seconds - 60) == np.searchsorted(exact, seconds + 60)
+    return is_round & is_alone
 
 
 def _distinct(column: "pd.Series[Any]") -> tuple[Array, "pd.Series[str]"]:

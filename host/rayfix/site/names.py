@@ -15,8 +15,8 @@ def mac_key(name: str) -> str:
 
 
 def loose_key(name: str) -> str:
-    """Also ignore case, and the zeros that a spreadsheet adds to a number or takes from it."""
-    key = unicodedata.normalize("NFC", mac_key(name)).casefold()
+    """Also ignore case, spacing, and the zeros that a spreadsheet adds to a number or takes from it."""
+    key = unicodedata.normalize("NFC", " ".join(mac_key(name).split())).casefold()
     return number[1] if (number := _NUMBER.fullmatch(key)) else key
 
 

@@ -8,25 +8,41 @@ import pandas as pd
 
 from rayfix import limits
 from rayfix.errors import RayfixError
-from rayfix.site.cells import Cells, recode
+from rayfix.site.cells import EPOCH_SECONDS, Cells, recode
+from rayfix.site.headers import column_key
 from rayfix.site.names import Names, mac_key
-from rayfix.site.tables import TableSource, read_table
+from rayfix.site.scans import readings_of_scans
+from rayfix.site.tables import TableSource, open_table, typed_columns
+from rayfix.site.titles import header_fitness, names_radios
 from rayfix.text import counted
 
 logger = logging.getLogger(__name__)
 
 READING_COLUMNS = ("time", "tag", "anchor", "rssi")
-EPOCH_SECONDS = (1e9, 4e9)
 SPREADSHEET_DAYS = (30_000, 70_000)
 """How a spreadsheet numbers the dates from 1982 to 2091."""
 
 
-def read_readings(source: TableSource, anchors: Sequence[str], tags: Sequence[str] = ()) -> pd.DataFrame:
+def read_readings(
+    source: TableSource, anchors: Sequence[str], tags: Sequence[str] = (), lone: bool = False
+) -> pd.DataFrame:
     """Return the usable rows: time, tag, anchor, rssi. Anchors, and listed tags, take the site's spelling.
 
-    A row with `health` (up or down) and no tag says that an anchor's health changed.
+    A row with `health` (up or down) and no tag says that an anchor's health changed. A table of scans is read too.
+    If `lone`, each scan is a tag of its own.
     """
-    return clean_readings(*read_table(source, READING_COLUMNS, ["health"]), anchors, tags)
+    names = Names(anchors)
+
+    def fitness(titles: list[str]) -> float:
+        return header_fitness(titles) + 0.4 * sum(names.index(title) >= 0 for title in titles)
+
+    table = open_table(source, fitness, ",".join(READING_COLUMNS), numbered=True)
+    keys, is_wide = set(map(column_key, table.titles)), any(names.index(title) >= 0 for title in table.titles)
+    if (is_wide and not keys.issuperset(READING_COLUMNS)) or (
+        names_radios(table.titles) and (lone or "anchor" not in keys)
+    ):
+        return clean_readings(readings_of_scans(table, anchors, lone), table.cells, anchors, tags)
+    return clean_readings(typed_columns(table, READING_COLUMNS, ["health"]), table.cells, anchors, tags)
 
 
 def clean_readings(rows: pd.DataFrame, cells: Cells, anchors: Sequence[str], tags: Sequence[str]) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from rayfix.site.csv_file import CsvFile, column_key
+from rayfix.site.csv_file import CsvFile
+from rayfix.site.headers import column_key
 from rayfix.site.readings import READING_COLUMNS
 from rayfix.site.survey import PLACE_COLUMNS
 
@@ -37,7 +38,7 @@ class Sheet:
             *preamble, header = islice(text, file.header_line)
         self._mark = "\ufeff" if header.startswith("\ufeff") else ""  # without it, Excel misreads names
         self._preamble, self._ending = "".join(preamble), "\r\n" if header.endswith("\r\n") else "\n"
-        chunks = list(file.chunks(list(range(len(file.titles)))))
+        chunks = [chunk.astype(object) for chunk in file.chunks(list(range(len(file.titles))))]
         self._rows = pd.concat(chunks) if chunks else pd.DataFrame(columns=range(len(file.titles)))
 
     def __len__(self) -> int:

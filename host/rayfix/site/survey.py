@@ -7,9 +7,8 @@ import pandas as pd
 
 from rayfix import limits
 from rayfix.errors import RayfixError
-from rayfix.site.cells import Cells, recode
+from rayfix.site.cells import Cells, merge_spellings, recode
 from rayfix.site.loading import SURVEY_FILE
-from rayfix.site.names import Names
 from rayfix.site.plausibility import check_places
 from rayfix.site.readings import READING_COLUMNS, clean_readings, one_spelling, read_readings
 from rayfix.site.schema import Site, Zone
@@ -77,7 +76,7 @@ def _with_places(rows: pd.DataFrame, cells: Cells, site: Site) -> pd.DataFrame:
     for axis, other in ("xy", "yx"):
         missing = rows[axis].isna() & (rows[other].notna() | rows["zone"].isna())
         cells.refuse(rows[axis], missing, "is missing: give both x and y, or a zone")
-    rows["zone"] = respelt(rows["zone"], site.zone_names)
+    rows["zone"] = merge_spellings(rows["zone"], site.zone_names)
     floors = floors_of(rows, site)
     cells.refuse(floors, ~floors.isin(site.floor_ids), f"must be one of the site's floors: {', '.join(site.floor_ids)}")
     rows["floor"] = pd.Categorical(floors, site.floor_ids)
@@ -86,16 +85,10 @@ def _with_places(rows: pd.DataFrame, cells: Cells, site: Site) -> pd.DataFrame:
 
 def floors_of(rows: pd.DataFrame, site: Site) -> pd.Series:
     """Return each row's floor. One that names none is on the only floor, or on that of its zone."""
-    floors = respelt(rows["floor"], site.floor_ids).astype(object)
+    floors = merge_spellings(rows["floor"], site.floor_ids).astype(object)
     if len(site.floors) == 1:
         return floors.where(floors.notna(), site.floor_ids[0])
     if floors.isna().any():
         zone_floors = rows["zone"].astype(object).map({zone.name: zone.floor for zone in site.zones})
         return floors.where(floors.notna(), zone_floors)
     return floors
-
-
-def respelt(column: pd.Series, known: tuple[str, ...]) -> pd.Series:
-    column = column.astype("category")
-    names = Names(known)
-    return recode(column, [known[i] if (i := names.index(name)) >= 0 else name for name in column.cat.categories])

@@ -1,7 +1,9 @@
-"""Read named columns from a CSV file or a data frame, and write tables that read back the same."""
+"""Read named columns from a CSV file, a workbook or a data frame, and write tables that read back the same."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +13,65 @@ from pandas.api.types import union_categoricals
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix.site.cells import Cells
-from rayfix.site.csv_file import CsvFile, column_key
+from rayfix.site.csv_file import CsvFile
+from rayfix.site.headers import Fitness, column_key
+from rayfix.site.workbook import split_sheet
 from rayfix.text import to_cell
 
 TableSource = str | Path | pd.DataFrame
 NAME_COLUMNS = ("tag", "anchor", "floor", "zone", "health")
 
 
+@dataclass(frozen=True)
+class RawTable:
+    """A file or a data frame whose header has been found."""
+
+    titles: Sequence[str]
+    headers: Mapping[str, Sequence[str]]
+    """Where each header is, and its titles. Files that were joined end to end have several."""
+    chunks: Callable[[list[int]], Iterator[pd.DataFrame]]
+    """Gives the rows, with the columns numbered from 0. Those listed stay text."""
+    cells: Cells
+
+    @property
+    def where(self) -> str:
+        return next(iter(self.headers))
+
+
+def open_table(source: TableSource, fitness: Fitness, example: str, numbered: bool = False) -> RawTable:
+    """Find the header. `example` shows one in messages. If `numbered`, its titles may all be numbers."""
+    if isinstance(source, pd.DataFrame):
+        titles, cells = list(map(str, source.columns)), Cells("the data frame", "row")
+        rows = source.set_axis(range(len(titles)), axis=1).reset_index(drop=True).dropna(how="all")
+        return RawTable(titles, {cells.origin: titles}, lambda _: iter([rows]), cells)
+    path = Path(source)
+    if not split_sheet(path)[0].is_file():
+        raise RayfixError(f"{path} isn't a file: name a CSV file or a workbook, with columns such as {example}")
+    file = CsvFile.open(path, fitness)
+    if file.headers[0].holds_rssi or not (numbered or re.search(r"[^\W\d]", "".join(file.titles))):
+        raise RayfixError(f"{path} has no header: add a first line that names each column, such as {example}")
+    headers = {f"{path}, line {header.line}": header.titles for header in file.headers}
+    return RawTable(
+        file.titles, headers, file.chunks, Cells(str(path), "line", file.delimiter, file.has_rounded_numbers)
+    )
+
+
 def read_table(
     source: TableSource, required: Sequence[str], optional: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, Cells]:
     """Return the columns, typed and indexed by line, and the means to complain of a cell. Blank cells are NaN."""
-    if isinstance(source, pd.DataFrame):
-        cells = Cells("the data frame", "row")
-        places = _find(list(map(str, source.columns)), required, optional, cells.origin)
-        chunks = iter([source.set_axis(range(source.shape[1]), axis=1).reset_index(drop=True).dropna(how="all")])
-    else:
-        path = Path(source)
-        if not path.is_file():
-            raise RayfixError(f"{path} isn't a file: name a CSV file with the columns {', '.join(required)}")
-        file = CsvFile.open(path, lambda titles: len(set(map(column_key, titles)) & {*required, *optional}))
-        cells = Cells(str(path), delimiter=file.delimiter)
-        places = _find(file.titles, required, optional, f"{path}, line {file.header_line}")
-        chunks = file.chunks([place for name, place in places.items() if name in NAME_COLUMNS])
-    parts = [_typed(chunk, places, cells) for chunk in chunks]
-    return _joined(parts or [_typed(pd.DataFrame(columns=list(places.values())), places, cells)]), cells
+    wanted = {*required, *optional}
+    table = open_table(source, lambda titles: len(set(map(column_key, titles)) & wanted), ",".join(required))
+    return typed_columns(table, required, optional), table.cells
+
+
+def typed_columns(table: RawTable, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    for where, titles in table.headers.items():
+        _find(titles, required, optional, where)
+    places = _find(table.titles, required, optional, table.where)
+    chunks = table.chunks([place for name, place in places.items() if name in NAME_COLUMNS])
+    parts = [_typed(chunk, places, table.cells) for chunk in chunks]
+    return _joined(parts or [_typed(pd.DataFrame(columns=list(places.values())), places, table.cells)])
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -64,7 +100,7 @@ def _find(titles: Sequence[str], required: Sequence[str], optional: Sequence[str
     if missing := [name for name in required if name not in keys]:
         raise RayfixError(
             f"{where}: no column {', '.join(missing)} among {', '.join(titles)[:200]!r}: the header must name "
-            f"{', '.join(required)}. For a table with a column per anchor, use `rayfix init DIR --from-table FILE`"
+            f"{', '.join(required)}. To make a site of a table of scans, use `rayfix init DIR --from-table FILE`"
         )
     wanted = [name for name in (*required, *optional) if name in keys]
     if repeated := [name for name in wanted if keys.count(name) > 1]:
@@ -74,8 +110,6 @@ def _find(titles: Sequence[str], required: Sequence[str], optional: Sequence[str
 
 def _typed(chunk: pd.DataFrame, places: dict[str, int], cells: Cells) -> pd.DataFrame:
     rows = pd.DataFrame({name: chunk[place] for name, place in places.items()})
-    if not pd.api.types.is_numeric_dtype(rows["time"]):  # files joined end to end repeat their header
-        rows = rows[~rows["time"].isin([cell for cell in rows["time"].unique() if column_key(str(cell)) == "time"])]
     readers: dict[str, Any] = {"time": cells.times, **dict.fromkeys(NAME_COLUMNS, cells.names)}
     return pd.DataFrame({name: readers.get(name, cells.numbers)(rows[name]) for name in places}).dropna(how="all")
 

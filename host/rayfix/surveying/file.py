@@ -12,7 +12,8 @@ from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix.fixes import seconds
 from rayfix.records import Reading
-from rayfix.site.csv_file import CsvFile, column_key
+from rayfix.site.csv_file import CsvFile
+from rayfix.site.headers import column_key
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.readings import READING_COLUMNS
 from rayfix.site.schema import Site
@@ -78,7 +79,7 @@ class SurveyFile:
                 with replacing(self.path) as draft:
                     draft.write_bytes(csv_lines([COLUMNS], ","))
             needed = [name for name in COLUMNS if records[0][name] and (name != "floor" or len(site.floors) > 1)]
-            table = self._with_columns(needed, site)
+            table = self._with_columns(needed, to_cell(site.floor_ids[0]))
             keys = [column_key(title) for title in table.titles]
             lines = csv_lines(([cells.get(key, "") for key in keys] for cells in records), table.delimiter)
             start = append_lines(self.path, lines)
@@ -93,7 +94,7 @@ class SurveyFile:
             self._forget_if_edited()
             if not self.revision:
                 raise RayfixError("there is nothing to undo")
-            table, content = self._open(), self.path.read_bytes()
+            table, content = self._with_columns([], None), self.path.read_bytes()
             lines = content.splitlines(keepends=True)
             start = self._starts[-1] if self._starts else len(content) - _last_place_bytes(table, lines)
             if start == len(content):
@@ -122,15 +123,15 @@ class SurveyFile:
             )
         return table
 
-    def _with_columns(self, needed: list[str], site: Site) -> CsvFile:
-        """Widen the table if it lacks a column. Rows from before a second floor was added are on the first."""
+    def _with_columns(self, needed: list[str], first_floor: str | None) -> CsvFile:
+        """Make it one table, with every column needed. Rows from before a second floor was added are on the first."""
         table = self._open()
         missing = [name for name in needed if name not in map(column_key, table.titles)]
-        if not missing:
+        if not missing and len(table.headers) == 1:
             return table
         sheet = Sheet(self.path)
         for name in missing:
-            sheet.column(name, to_cell(site.floor_ids[0]) if name == "floor" else None)
+            sheet.column(name, first_floor if name == "floor" else None)
         with replacing(self.path) as draft:
             draft.write_bytes(sheet.content())
         self._starts.clear()

@@ -1,0 +1,107 @@
+"""Find a table's header below any title, and the later headers of files that were joined end to end."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rayfix import limits
+from rayfix.site.names import loose_key
+
+DELIMITERS = ",;\t|"
+TITLE_LINES = 50
+_UNIT = re.compile(r"[ _]*[(\[_](s|ms|dbm|m)[)\]]?$")
+_NUMBER = r"\d[\d.,]*(e[+-]?\d+)? ?(dbm|m|s)?"
+_NEGATIVE = re.compile(rf"[-\N{{MINUS SIGN}}]{_NUMBER}", re.IGNORECASE)
+_VALUE = re.compile(rf"[-+\N{{MINUS SIGN}}]?{_NUMBER}|\d{{4}}-\d\d-\d\d.*", re.IGNORECASE)
+
+Fitness = Callable[[list[str]], float]
+"""Rates a line's cells as the header. A title that has a meaning is worth at least 1."""
+
+
+def column_key(title: str) -> str:
+    """Read " RSSI (dBm)" as "rssi"."""
+    return _UNIT.sub("", title.strip('\ufeff "#').strip().lower())
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    titles: tuple[str, ...]
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(loose_key(column_key(title)) for title in self.titles)
+
+    @property
+    def holds_rssi(self) -> bool:
+        """Whether it is really a row of data: no column is called -60."""
+        return any(_NEGATIVE.fullmatch(title.partition(" ")[0]) for title in self.titles)
+
+    def repeats(self, other: "Header") -> bool:
+        """Whether this line names some of the other's columns, and holds no time or number of its own."""
+        known = set(other.keys)
+        if any(_VALUE.fullmatch(title) and key not in known for title, key in zip(self.titles, self.keys, strict=True)):
+            return False
+        return sum(not _VALUE.fullmatch(key) for key in known.intersection(self.keys) if key) >= 2
+
+
+def splits(number: int, line: str) -> Iterator[Header]:
+    """Give the line as each delimiter would split it."""
+    for delimiter in DELIMITERS if len(line) <= limits.LINE_CHARACTERS else ():
+        for cells in csv.reader([line.lstrip("\ufeff")], delimiter=delimiter, skipinitialspace=True):
+            if any(cells):
+                yield Header(number, delimiter, tuple(cell.strip() for cell in cells))
+
+
+def first_header(lines: Sequence[str], fitness: Fitness) -> Header | None:
+    """Return the line, split by the delimiter, that `fitness` rates highest, or an earlier header like it."""
+    candidates = [split for number, line in enumerate(lines, 1) for split in splits(number, line)]
+    if not candidates:
+        return None
+    best = max(candidates, key=lambda split: (fitness(list(split.titles)), -split.line, len(split.titles)))
+    above = [split for split in candidates if split.line < best.line]
+    for earlier in (split for split in above if split.repeats(best)):
+        if any(_is_row_of(earlier, split) for split in above if split.line > earlier.line):
+            return earlier
+    return best
+
+
+def row_above(header: Header, lines: Sequence[str]) -> int | None:
+    """Return the first line above the header that is a row of readings, and no title."""
+    above = (split for number, line in enumerate(lines[: header.line - 1], 1) for split in splits(number, line))
+    rows = (split for split in above if split.holds_rssi and _is_row_of(header, split))
+    return next((row.line for row in rows), None)
+
+
+def rarest_word(header: Header, lines: Sequence[str], fitness: Fitness) -> str:
+    """Return a title that any later header will hold and few rows do. Only lines that hold it need splitting."""
+    text = "".join(lines[header.line :]).lower()
+    words = {column_key(title): fitness([title]) >= 1 for title in header.titles if column_key(title)}
+    return min(words, key=lambda word: (not words[word], text.count(word)), default="\n")
+
+
+def column_places(headers: Sequence[Header]) -> tuple[list[str], list[list[int]]]:
+    """Return every title, the first header's first, and where each header's columns are among them."""
+    titles: list[str] = []
+    by_key: dict[str, list[int]] = {}
+    places = []
+    for header in headers:
+        own: dict[int, None] = {}
+        for title, key in zip(header.titles, header.keys, strict=True):
+            free = [place for place in by_key.setdefault(key, []) if place not in own]
+            place = min(free, key=lambda place: titles[place] != title, default=len(titles))
+            if not free:
+                by_key[key].append(place)
+                titles.append(title)
+            own[place] = None
+        places.append(list(own))
+    return titles, places
+
+
+def _is_row_of(header: Header, split: Header) -> bool:
+    cells, titles = (sum(map(bool, line.titles)) for line in (split, header))
+    is_full = split.delimiter == header.delimiter and len(split.titles) >= titles and cells > min(2, titles - 1)
+    return is_full and any(map(_VALUE.fullmatch, split.titles))

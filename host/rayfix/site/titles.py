@@ -1,0 +1,70 @@
+"""The titles that people give to the columns of a table of scans."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rayfix.site.headers import column_key
+
+TITLES = {
+    "x": ("x", "posx", "xpos", "xcoord", "coordx", "locationx", "ecoord", "easting", "longitude", "lon"),
+    "y": ("y", "posy", "ypos", "ycoord", "coordy", "locationy", "ncoord", "northing", "latitude", "lat"),
+    "floor": ("floor", "floorid", "level", "storey"),
+    "building": ("building", "buildingid"),
+    "zone": ("zone", "room", "roomid"),
+    "time": ("time", "timestamp", "datetime", "ts", "epoch", "unixtime", "timems", "timestampms", "timemillis"),
+    "tag": ("tag", "tagid", "device", "deviceid", "phone", "phoneid", "badge", "person"),
+    "scan": ("scan", "scanid", "scanno", "scannumber", "sample", "sampleid", "fingerprint", "fingerprintid"),
+}
+"""The titles that are taken for each role without being told, likeliest first."""
+PLACE_ROLES = ("x", "y", "floor", "building", "zone")
+ROOM_TITLES = ("location", "label", "place")
+"""These name a room only in a table that has no coordinates."""
+RSSI_TITLES = ("rssi", "rss", "rssidbm", "dbm", "signal", "signalstrength", "signallevel", "strength", "level")
+RADIO_TITLES = (
+    ("anchor", "bssid", "ap", "accesspoint", "gateway", "reader", "node", "station"),
+    (
+        "mac",
+        "address",
+        "addr",
+        "beacon",
+        "minor",
+        "major",
+        "uuid",
+        "receiver",
+        "scanner",
+        "sensor",
+        "transmitter",
+        "device",
+    ),
+    ("ssid", "name", "id"),
+)
+"""What names a radio in a long table: a fixed one, one at either end, and what may be no radio's alone."""
+_RADIO = re.compile(r"(?:ble|wifi)?(.+?)(?:id|name|mac|address|macaddress)?")
+BEACON_TITLES = ("uuid", "major", "minor")
+"""Only together do these name an iBeacon."""
+_MEANINGFUL = {*ROOM_TITLES, *RSSI_TITLES, *(title for titles in TITLES.values() for title in titles)}
+
+
+def header_fitness(titles: list[str], given: Iterable[str] = ()) -> float:
+    """Rate a line as the header: by the titles that have a meaning, or that the user has `given`, then by its words."""
+    meaningful = _MEANINGFUL.union(map(title_key, given))
+    known = sum(title_key(title) in meaningful or radio_rank(title) in (0, 1) for title in titles)
+    words = sum(bool(re.search(r"[^\W\d]", title)) for title in titles)
+    return known + words / (words + 1)
+
+
+def names_radios(titles: Sequence[str]) -> bool:
+    """Whether these are the titles of a long table: one for the RSSI, and one for a radio."""
+    return any(title_key(title) in RSSI_TITLES for title in titles) and any(
+        radio_rank(title) is not None for title in titles
+    )
+
+
+def radio_rank(title: str) -> int | None:
+    key = title_key(title)
+    stems = {key, found[1] if (found := _RADIO.fullmatch(key)) else key}
+    return next((rank for rank, titles in enumerate(RADIO_TITLES) if stems.intersection(titles)), None)
+
+
+def title_key(title: str) -> str:
+    return re.sub(r"[\W_]", "", column_key(title))
