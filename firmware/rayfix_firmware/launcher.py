@@ -100,6 +100,9 @@ def run(watch: Watch) -> None:
     sys.path.insert(0, folder)
     with open(folder + "/bundle.json") as file:
         bundle = json.load(file)
+    for name, argument in bundle.pop("start_first", {}).items():  # the version to go back to may have none
+        __import__(name)
+        sys.modules[name].start(argument)
     for name in bundle["load_first"] + [bundle["entry"]]:
         __import__(name)
     sys.modules[bundle["entry"]].main(bundle.pop("config"), watch.feed)

@@ -34,10 +34,13 @@ class Bundle:
     """RAM for the tables that grow with the model, the tags and the anchors."""
     spare_bytes: int = 0
     """RAM that tags may take later, which faster code shouldn't."""
+    start_first: Mapping[str, Any] = field(default_factory=dict)
+    """Firmware modules whose `start` the launcher calls before it loads anything else, each with its argument."""
 
     def manifest(self) -> bytes:
         """Return bundle.json. Programs load first, while the heap still has room for them in one piece."""
-        return json.dumps({"entry": self.entry, "load_first": list(self.programs), "config": self.config}).encode()
+        order = {"start_first": self.start_first, "load_first": list(self.programs), "entry": self.entry}
+        return json.dumps({**order, "config": self.config}).encode()
 
 
 def gateway_bundle(model: "Model | None", site: "Site", slots: int | None = None) -> Bundle:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from serial import Serial
 
+from rayfix.deploy import esp32
 from rayfix.deploy.building import Format, version_files
 from rayfix.deploy.compiling import device_program
 from rayfix.deploy.installing import Installer, start
@@ -96,8 +97,11 @@ def _flash(prepare: Callable[[Board], Job], port: str | None, options: FlashOpti
     with borrowed(port), open_port(port) as connection:
         try:
             repl = _connect(connection)
-            job = _install(repl, prepare, options, progress)
+            job, board = _install(repl, prepare, options, progress)
             start(repl)
+            if esp32.shares_heap(job, board):
+                progress("Resetting the board, to check that it starts from cold too")
+                esp32.start_cold(connection)
             for check in job.checks:
                 progress(check(connection))
         except OSError as error:
@@ -117,14 +121,17 @@ def _connect(connection: Serial) -> Repl:
         raise NoAnswerError(f"{error}: press its reset button, or check the port.\n{blank_board_advice()}") from None
 
 
-def _install(repl: Repl, prepare: Callable[[Board], Job], options: FlashOptions, progress: Progress) -> Job:
+def _install(
+    repl: Repl, prepare: Callable[[Board], Job], options: FlashOptions, progress: Progress
+) -> tuple[Job, Board]:
     try:
         identity = identify(repl)
         board = identity.board()
         progress(f"Found a {board.name} board with MicroPython {identity.version_text} on {repl.port.name}")
         installer = Installer(repl, options.replace_main)
         job = prepare(board)
-        build = job.build(board, options.format)
+        builder = esp32.build_gateway if esp32.shares_heap(job, board) else Job.build
+        build = builder(job, board, options.format)
         if build.modules:
             progress(f"Compiled to {build.kind} for {board.architecture}: in RAM it takes {build.share()}")
         installer.install(version_files(build), progress)
@@ -134,4 +141,4 @@ def _install(repl: Repl, prepare: Callable[[Board], Job], options: FlashOptions,
         with contextlib.suppress(RayfixError, OSError):
             Repl(repl.port).restart()  # a refusal, or Ctrl-C, mustn't leave the board stopped
         raise
-    return job
+    return job, board

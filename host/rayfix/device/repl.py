@@ -110,6 +110,11 @@ class Repl:
             code = ""
         self.run(code + "file.close()")
 
+    def hard_reset(self) -> None:
+        self._leave_raw_repl()
+        self.port.write(b"import machine; machine.reset()\r")
+        self.port.flush()
+
     def restart(self) -> None:
         """Soft reset into main.py. Unlike a hard reset it keeps USB up, so we miss nothing that the board prints."""
         self._leave_raw_repl()
