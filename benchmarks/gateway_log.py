@@ -1,6 +1,9 @@
-"""The host's side of a gateway: `monitor`'s start, a replay, and a log of 10 million fixes. The data is simulated.
+"""The host's side of a gateway: `monitor`'s start, a replay, and what the log costs.
 
-python benchmarks/gateway_log.py [FIXES]
+The readings are simulated, and the fixes are the default method's for them. Bytes written are the kernel's count, so
+the temporary folder must be on a disk, under Linux.
+
+python benchmarks/gateway_log.py [monitor] [live] [large]
 """
 
 import contextlib
@@ -10,7 +13,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from bisect import bisect_right
+from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
 
 import rayfix
 from rayfix.deploy.flashing import flash_model
@@ -21,12 +30,14 @@ from rayfix.log.exporting import export_fixes
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
 from rayfix.radio.example import example_site
+from rayfix.radio.movement import stand
 from rayfix.radio.simulator import Simulator
-from rayfix.records import Fix, Reading
+from rayfix.records import Reading
 
 TAGS = [f"tag-{number:03}" for number in range(100)]
 START = 1_800_000_000
-LIVE_S = 300
+LIVE_S = 1200
+LARGE_FIXES = 10_000_000
 MONITOR = [sys.executable, "-m", "rayfix", "monitor"]
 
 
@@ -37,12 +48,16 @@ def timed(what):
     print(f"{what}: {time.perf_counter() - started:.2f} s ({sum(os.times()[:4]) - cpu:.2f} s of CPU)", flush=True)
 
 
-def time_monitor(folder):
-    site = example_site()
-    model = rayfix.train(site, no_survey=True, tags=len(TAGS), board="unix")
-    model.save(folder / "model.rayfix")
+def simulate(site, seconds, walking, interval_s=0.5, start_s=0):
     simulator = Simulator(site)
-    readings = simulator.readings({tag: simulator.walk(120) for tag in TAGS}, interval_s=0.5)
+    places = simulator.plans[0].random_points(len(TAGS), simulator.rng)
+    tracks = [simulator.walk(seconds) if walking else stand(place, seconds) for place in places]
+    return simulator.readings(dict(zip(TAGS, tracks, strict=True)), interval_s, start_s)
+
+
+def time_monitor(folder, model):
+    model.save(folder / "model.rayfix")
+    readings = simulate(model.site, 120, walking=True)
     readings.to_csv(folder / "readings.csv", index=False)
     with virtual_board() as port:
         flash_model(model, port)
@@ -58,41 +73,48 @@ def time_monitor(folder):
                 subprocess.run([*MONITOR, *source, *replay], stdout=subprocess.DEVNULL, check=True)
 
 
-def fixes_at(second):
-    return [Fix(START + second, tag, second % 1900 / 100, 7.25, "1", "kitchen", 1.85, 0) for tag in TAGS]
-
-
-def log_live(path, start):
-    """Commit as `monitor` does: each second's readings in two halves, the second with its fixes."""
-    writer.COMMIT_EVERY_S = 0
-    size, blocks = path.stat().st_size, resource.getrusage(resource.RUSAGE_SELF).ru_oublock
-    log = LogWriter(path)
-    with timed(f"{LIVE_S} s of 100 tags, live"):
-        for second in range(start, start + LIVE_S):
-            for half in range(2):
-                turns = range(12 * half, 12 * half + 12)
-                heard = [
-                    Reading(START + second + n / 24.1, tag, f"anchor-{n % 12}", -60) for tag in TAGS for n in turns
-                ]
-                log.add("gateway", heard + fixes_at(second) * half)
-                log.commit_if_due()
-        log.close()
-    written = 512 * (resource.getrusage(resource.RUSAGE_SELF).ru_oublock - blocks)
-    print(f"{(path.stat().st_size - size) / LIVE_S / len(TAGS) / 25:.0f} bytes a reading")
-    print(f"{written / LIVE_S * 86_400 / 1e9:.0f} GB written to the disk a day")
-
-
-def time_log(path, seconds):
-    log = LogWriter(path)
-    with timed(f"writing {seconds * len(TAGS):,} fixes"):
-        for second in range(seconds):
-            log.add("gateway", fixes_at(second))
+def log_live(path, records, **options):
+    """Log records in their order, on a clock that goes by their times. Return the bytes written, and the log's size."""
+    times, clock = [record.time for record in records], SimpleNamespace(time=time.time, monotonic=lambda: now)
+    now = times[0]
+    with patch.object(writer, "time", clock):
+        log = LogWriter(path, **options)
+        blocks = resource.getrusage(resource.RUSAGE_SELF).ru_oublock
+        for before, now in pairwise(np.arange(times[0] - 0.05, times[-1] + 0.05, 0.05).tolist()):
+            log.add("gateway", records[bisect_right(times, before) : bisect_right(times, now)])
             log.commit_if_due()
         log.close()
-    print(f"{path.stat().st_size / seconds / len(TAGS):.0f} bytes a fix")
-    with timed("a tag's day"), contextlib.closing(open_log(path)) as database:
+    return 512 * (resource.getrusage(resource.RUSAGE_SELF).ru_oublock - blocks), path.stat().st_size
+
+
+def measure_live(folder, model):
+    for name, walking, interval_s in ("resting", False, 0.5), ("resting", False, 3), ("walking", True, 0.5):
+        table = simulate(model.site, LIVE_S, walking, interval_s, START)
+        fixes = list(model.fixes(table))
+        _, size = log_live(folder / f"{name}-{interval_s}.db", fixes)
+        print(f"{name}, a packet every {interval_s} s: {size / len(fixes):.1f} bytes a fix", flush=True)
+    readings = list(map(Reading, *(table[column].tolist() for column in Reading._fields)))
+    records = sorted(readings + fixes, key=lambda record: record.time)
+    print(f"{len(readings) / LIVE_S:,.0f} readings a second")
+    for name, most in ("no", 0), ("all", len(readings)), ("capped", len(readings) // 4):
+        with timed(f"{LIVE_S} s of walking tags, with {name} readings"):
+            written, whole = log_live(folder / f"{name}.db", records, most_readings=most)
+        print(f"  {written / LIVE_S * 86_400 / 1e9:.2f} GB written to the disk a day")
+        if name == "all":
+            print(f"  {(whole - size) / len(readings):.1f} bytes a reading")
+
+
+def time_large(folder, model):
+    """Five minutes of walking, over and over."""
+    fixes = [fix for fix in model.fixes(simulate(model.site, 300, walking=True)) if fix.time <= 300]
+    log = LogWriter(path := folder / "large.db")
+    with timed(f"writing {LARGE_FIXES:,} fixes"):
+        for lap in range(LARGE_FIXES // len(fixes)):
+            log.add("gateway", [fix._replace(time=START + 300 * lap + fix.time) for fix in fixes])
+            log.commit_if_due()
+        log.close()
+    with timed("a tag's day in SQL"), contextlib.closing(open_log(path)) as database:
         database.execute("SELECT * FROM fixes WHERE tag = ? AND time < ?", (TAGS[50], START + 86_400)).fetchall()
-    log_live(path, seconds)
     with timed("export"), open(os.devnull, "w", encoding="utf-8") as nowhere:
         export_fixes(path, nowhere)
     with timed("erase"):
@@ -100,6 +122,8 @@ def time_log(path, seconds):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        time_monitor(Path(name))
-        time_log(Path(name) / "large.db", int(sys.argv[1] if sys.argv[1:] else 10_000_000) // len(TAGS))
+    parts = {"monitor": time_monitor, "live": measure_live, "large": time_large}
+    trained = rayfix.train(example_site(), no_survey=True, tags=len(TAGS), board="unix")
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as name:
+            parts[part](Path(name), trained)

@@ -18,6 +18,8 @@ from PIL import Image
 
 from rayfix import load_site, train
 from rayfix.log.database import open_log
+from rayfix.log.fix_store import FixStore, pack
+from rayfix.log.numbering import register_tags
 from rayfix.radio.example import example_site
 from rayfix.radio.folder import Experiment, simulate_site
 from rayfix.radio.simulator import Simulator
@@ -34,15 +36,6 @@ DAY_S = 86_400
 REPEATS = 3
 UNTIMED = {"/flash", "/train"}
 """They answer at once. The job then takes as long as its command."""
-
-# Each tag drifts across the floor and back, and so through all three zones.
-FILL = """
-    WITH RECURSIVE seconds(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM seconds WHERE n < :seconds),
-    walk(n, x, y) AS (
-        SELECT n, abs((n + :phase) * 7 % 3800 - 1900) / 100.0, abs(n * 11 % 3798 - 1899) / 100.0 FROM seconds
-    )
-    INSERT INTO fixes
-    SELECT :tag, :start + n, x, y, '1', iif(x < 8, 'workshop', iif(y < 10, 'office', 'lounge')), 1.5, 0, 1 FROM walk"""
 
 PICK_TAG = """async (panel, tag) => {
     const before = performance.now();
@@ -85,6 +78,23 @@ def warehouse():
     )
 
 
+def drift(tag, start, seconds, phase):
+    """Yield the log's rows for a tag that drifts across the floor and back, and so through all three zones."""
+    for n in range(1, seconds + 1):
+        x, y = abs((n + phase) * 7 % 3800 - 1900), abs(n * 11 % 3798 - 1899)
+        yield (
+            tag,
+            1000 * (start + n),
+            "1",
+            "workshop" if x < 800 else "office" if y < 1000 else "lounge",
+            1,
+            x,
+            y,
+            150,
+            0,
+        )
+
+
 def prepare(folder, site, experiment, tags, seconds, visitors):
     """Write the site, its survey, a model, and a log in which `visitors` more tags each pass through for 10 s."""
     if (folder / "log.db").exists():
@@ -96,8 +106,9 @@ def prepare(folder, site, experiment, tags, seconds, visitors):
     with closing(open_log(folder / "log.db", create=True)) as log:
         log.execute("BEGIN")
         for number, (tag, start, stay_s) in enumerate(stays):
-            log.execute("INSERT INTO tags VALUES (?)", [tag])
-            log.execute(FILL, {"tag": tag, "start": start, "seconds": stay_s, "phase": 97 * number})
+            register_tags(log, {tag: start + stay_s}, {})
+            FixStore().add(log, list(drift(tag, start, stay_s, 97 * number)))
+        pack(log)
         log.execute(FILL_ALERTS, {"start": START, "count": seconds})
         log.execute("COMMIT")
 

@@ -207,11 +207,16 @@ def test_a_log_that_is_moved_or_deleted_in_use_is_followed_by_a_new_one(path, ca
     assert not is_kept or counts(path.with_name("old.db"))["fixes"] == 3
 
 
-def test_a_log_of_version_1_is_read_as_it_is_and_upgraded_by_a_writer(path):
-    shutil.copy(Path(__file__).parents[1] / "released/0.1.0/log.db", path)
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_an_old_log_is_read_as_it_is_and_upgraded_by_a_writer(path, release):
+    shutil.copy(released := Path(__file__).parents[1] / "released" / release / "log.db", path)
+    with contextlib.closing(sqlite3.connect(path)) as old:
+        rows = {table: old.execute(f"SELECT * FROM {table}").fetchall() for table in ("fixes", "readings")}
     exports = exporting.export_fixes, exporting.export_readings, exporting.export_events
     before = [exported(export, path) for export in exports]
-    assert query(path, "PRAGMA user_version") == [(1,)]
+    assert path.read_bytes() == released.read_bytes()
+    assert query(path, "SELECT * FROM fixes") == rows["fixes"]
+    assert sorted(row[: len(rows["readings"][0])] for row in query(path, "SELECT * FROM readings")) == rows["readings"]
     write(path, [Health(5000, "door", True), *history("keys", 5000, 1)])
     assert exported(exporting.export_readings, path, 2) == "time,tag,anchor,rssi\n5000.5,keys,door,-60\n"
     assert all(exported(export, path).startswith(text) for export, text in zip(exports, before, strict=True))
@@ -290,7 +295,7 @@ def test_other_files_are_refused_and_left_alone(path):
         open_log(path.with_name("missing.db"))
 
 
-def test_a_tags_day_is_one_seek(path):
+def test_sql_unpacks_only_the_tag_that_it_asks_for(path):
     write(path, [])
-    plan = query(path, "EXPLAIN QUERY PLAN SELECT * FROM fixes WHERE tag = 'a' AND time BETWEEN 1 AND 2 ORDER BY time")
-    assert [row[-1] for row in plan] == ["SEARCH fixes USING PRIMARY KEY (tag=? AND time>? AND time<?)"]
+    plan = query(path, "EXPLAIN QUERY PLAN SELECT * FROM fixes WHERE tag = 'a' AND time BETWEEN 1 AND 2")
+    assert "SEARCH fix_blocks USING INDEX fix_blocks_by_tag (tag_number=?)" in [row[-1] for row in plan]

@@ -3,10 +3,11 @@ import io
 
 import pytest
 
+from rayfix.log import history
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
 from rayfix.records import Fix
-from rayfix.web import history, summary
+from rayfix.web import summary
 from support.sites import small_site
 from support.tools import rayfix
 from support.web import served, station_in
@@ -57,12 +58,14 @@ def test_periods_are_seconds_or_iso_and_adjoining_ones_share_no_fix(server):
         "step": None,
         "zones": [],
         "visits": [],
+        "gaps": [],
+        "outside": 0,
         "heat": [],
     }
 
 
 def test_a_long_period_is_sampled_and_says_so(server, monkeypatch):
-    monkeypatch.setattr(summary, "MOST_FIXES", 100)
+    monkeypatch.setattr(history, "MOST_FIXES", 100)
     monkeypatch.setattr(summary, "SAMPLES", 85)
     sampled = server.get("history/summary")
     assert sampled["step"] == 10

@@ -6,16 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rayfix.alerts.tags import LONGEST_GAP_S, Stay
-from rayfix.log.exporting import snapshot
-from rayfix.records import Alert
+from rayfix.log.database import snapshot
+from rayfix.log.history import History, Period, logged_alerts
+from rayfix.records import Alert, Fix
 from rayfix.site.schema import Site
 
-_NEWEST_LIVE_FIXES = """
-    SELECT tag, time, zone, age FROM (
-        SELECT tag, (SELECT max(time) FROM fixes WHERE fixes.tag = tags.tag) AS time FROM tags
-    ) CROSS JOIN fixes USING (tag, time) WHERE run NOT IN (SELECT id FROM runs WHERE replay IS NOT NULL)"""
 _LAST_LOCATOR = "SELECT model FROM runs WHERE model IS NOT NULL OR legend IS NULL ORDER BY id DESC LIMIT 1"
-_WENT_AWAY = "SELECT 1 FROM events WHERE time BETWEEN :time AND :time + :gap AND tag = :tag AND kind = 'away'"
 
 
 class Past(NamedTuple):
@@ -31,18 +27,13 @@ def recall(log: Path, site: Site, now: float) -> Past:
     """Of the tags that the site doesn't list, only those count that were there lately or have an alert on."""
     with snapshot(log) as database:
         past = Past(_open_alerts(database), {}, {}, database.execute(_LAST_LOCATOR).fetchone() == (None,))
-        followed = {*site.tag_ids, *(subject for subject, _ in past.alerts)}
-        for tag, time, zone, age in database.execute(_NEWEST_LIVE_FIXES).fetchall():
-            if tag in followed or (not site.tags and now - time < LONGEST_GAP_S):
-                past.heard[tag] = time - age - site.period
-                if not database.execute(_WENT_AWAY, {"tag": tag, "time": time, "gap": 2 * site.period}).fetchone():
-                    past.stays[tag] = Stay(zone, _stayed_since(database, site, tag, zone, time), time)
+    followed, history = {*site.tag_ids, *(subject for subject, _ in past.alerts)}, History(log)
+    for fix in history.newest_fixes(live_only=True):
+        if fix.tag in followed or (not site.tags and now - fix.time < LONGEST_GAP_S):
+            past.heard[fix.tag] = fix.time - fix.age - site.period
+            if not any(history.was_away(fix.tag, [fix.time], 2 * site.period)):
+                past.stays[fix.tag] = Stay(fix.zone, _stayed_since(history, site, fix), fix.time)
     return past
-
-
-def logged_alerts(database: sqlite3.Connection, clauses: str, values: dict[str, object]) -> list[Alert]:
-    rows = database.execute(f"SELECT {', '.join(Alert._fields)} FROM alerts {clauses}", values)
-    return [Alert(time, kind, message, bool(active), *subjects) for time, kind, message, active, *subjects in rows]
 
 
 def _open_alerts(database: sqlite3.Connection) -> list[tuple[str, list[Alert]]]:
@@ -64,12 +55,13 @@ def _open_alerts(database: sqlite3.Connection) -> list[tuple[str, list[Alert]]]:
     return [(subject, on) for (subject, _, _), on in groups.items() if on]
 
 
-def _stayed_since(database: sqlite3.Connection, site: Site, tag: str, zone: str | None, newest: float) -> float:
+def _stayed_since(history: History, site: Site, newest: Fix) -> float:
     """Look back no further than the longest stay that a rule waits for."""
-    longest_s = max((rule.seconds or 0 for rule in site.alerts if rule.zone == zone and rule.when == "stay"), default=0)
-    since = newest
-    for time, earlier_zone in database.execute("SELECT time, zone FROM fixes WHERE tag = ? ORDER BY time DESC", [tag]):
-        if earlier_zone != zone or since - time > LONGEST_GAP_S or newest - since >= longest_s:
+    waits = (rule.seconds or 0 for rule in site.alerts if rule.zone == newest.zone and rule.when == "stay")
+    since, longest_s = newest.time, max(waits, default=0)
+    earlier = history.blocks(Period(newest.tag, since - longest_s - LONGEST_GAP_S, since)) if longest_s else ()
+    for block in reversed(list(earlier)):
+        if block.zone != newest.zone or since - block.last / 1000 > LONGEST_GAP_S:
             break
-        since = time
+        since = (block.first if block.step <= 1000 * LONGEST_GAP_S else block.last) / 1000
     return since

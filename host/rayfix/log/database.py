@@ -1,19 +1,24 @@
 """Opening a log, and saying what is wrong with one."""
 
 import contextlib
+import logging
+import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from importlib import resources
 from pathlib import Path
 
 from rayfix.errors import RayfixError
-from rayfix.log.migrations import migrate
+from rayfix.log.migrations import VERSION, create_schema, migrate, version_of
+
+logger = logging.getLogger(__name__)
 
 APPLICATION_ID = int.from_bytes(b"rayf")
-VERSION = 3
 LOCK_PATIENCE_S = 5.0
-PAGE_BYTES = 1024
-"""Each period rewrites a page for each tag, so small pages spare an SD card."""
+PAGE_BYTES = 512
+"""Each commit rewrites a few pages that have hardly changed, so small pages spare an SD card."""
+CHECKPOINT_PAGES = 32_000
 
 ADVICE = {
     sqlite3.SQLITE_BUSY: "is locked by another program: close that program, or log to another file",
@@ -39,26 +44,51 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def open_log(path: Path, create: bool = False) -> sqlite3.Connection:
-    """Return a connection in autocommit mode, which one thread at a time may use. Readers never block the writer."""
-    if not create and not path.is_file():
-        raise RayfixError(f"there is no log {path}: `rayfix monitor --log FILE` writes one")
+    """Open a log for writing, and upgrade it if it is old. Readers never block the writer.
+
+    The connection is in autocommit mode, and one thread at a time may use it.
+    """
+    if not create:
+        _check_exists(path)
     with contextlib.suppress(OSError):  # it exists, or SQLite will say why it can't
         path.touch(0o600, exist_ok=False)  # people's whereabouts are for the owner to share
     with explained(path), contextlib.ExitStack() as undo:
-        database = sqlite3.connect(path, LOCK_PATIENCE_S, isolation_level=None, check_same_thread=False)
+        database = _connect(path)
         undo.callback(database.close)
         if create and _is_empty(database):
             _create(database)
         _check(database, path)
-        if create and version_of(database) < VERSION:
-            with transaction(database):
-                migrate(database)
         database.execute("PRAGMA synchronous = NORMAL")
-        database.execute("PRAGMA secure_delete = ON")
-        database.execute("PRAGMA wal_autocheckpoint = 4000")
+        database.execute("PRAGMA secure_delete = FAST")  # zeroing every freed page would double what is written
+        database.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
         database.execute("PRAGMA journal_size_limit = 67108864")
+        if version_of(database) < VERSION:
+            _upgrade(database, path)
         undo.pop_all()
     return database
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a log without changing it, even on a read-only disk. An old one is read through an upgraded copy."""
+    _check_exists(path)
+    with explained(path), contextlib.ExitStack() as stack:
+        database = stack.enter_context(contextlib.closing(_connect_to_read(path, stack)))
+        _check(database, path)
+        if version_of(database) < VERSION:
+            original, database = database, stack.enter_context(contextlib.closing(_connect("")))
+            original.backup(database)
+            with transaction(database):
+                migrate(database)
+        yield database
+
+
+@contextlib.contextmanager
+def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    """Read the log as it is now, though a monitor may go on writing it. Don't hold it for long."""
+    with reading(path) as database:
+        database.execute("BEGIN")
+        yield database
 
 
 @contextlib.contextmanager
@@ -78,8 +108,30 @@ def empty_write_ahead_log(database: sqlite3.Connection) -> bool:
     return not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
-def version_of(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
+def _connect(target: Path | str) -> sqlite3.Connection:
+    """Text is a URI, or empty for a temporary file."""
+    is_uri = isinstance(target, str)
+    return sqlite3.connect(target, LOCK_PATIENCE_S, isolation_level=None, check_same_thread=False, uri=is_uri)
+
+
+def _connect_to_read(path: Path, stack: contextlib.ExitStack) -> sqlite3.Connection:
+    """SQLite reads a log through two files beside it, which it can't make, or remove, where it may not write."""
+    path = path.resolve()
+    if all(os.access(place, os.W_OK) for place in (path, path.parent)):
+        return _connect(path)
+    if not Path(f"{path}-wal").exists():
+        return _connect(f"{path.as_uri()}?immutable=1")
+    if Path(f"{path}-shm").exists():
+        return _connect(f"{path.as_uri()}?mode=ro")
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "log")
+    for suffix in "", "-wal":
+        shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+    return _connect(copy)
+
+
+def _check_exists(path: Path) -> None:
+    if not path.is_file():
+        raise RayfixError(f"there is no log {path}: `rayfix monitor --log FILE` writes one")
 
 
 def _is_empty(database: sqlite3.Connection) -> bool:
@@ -87,11 +139,19 @@ def _is_empty(database: sqlite3.Connection) -> bool:
 
 
 def _create(database: sqlite3.Connection) -> None:
-    schema = resources.files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-    stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
     database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
     database.execute("PRAGMA journal_mode = WAL")
-    database.executescript(f"BEGIN IMMEDIATE; {schema} {stamps} COMMIT;")
+    with transaction(database):
+        database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        create_schema(database)
+
+
+def _upgrade(database: sqlite3.Connection, path: Path) -> None:
+    logger.info("upgrading %s to version %s, which takes about a minute for each gigabyte", path, VERSION)
+    with transaction(database):
+        migrate(database)
+    database.execute("VACUUM")  # the old rows' pages are free, but still hold them
+    empty_write_ahead_log(database)
 
 
 def _check(database: sqlite3.Connection, path: Path) -> None:

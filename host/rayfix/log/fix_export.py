@@ -1,93 +1,88 @@
-"""A log's fixes as CSV. They are stored tag by tag, and put in order of time a few minutes' worth at once."""
+"""A log's fixes as CSV. They are stored tag by tag, and put in order of time a window at once."""
 
-import heapq
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections import defaultdict
+from collections.abc import Iterator
 
 from rayfix.fixes import METRES, NAMES, SECONDS, Cells
+from rayfix.log import fix_blocks
+from rayfix.log.fix_blocks import Block, to_ms
 
-WINDOW_S = 200
-NO_LENGTH = -(2**62)
-
-Span = tuple[float, float, str]
-"""The times of a tag's first and last fix, and the tag."""
-
-# Python's sqlite3 is slow for each value that it returns, so a column comes as one text, with a line for each fix.
-_MS = "CAST(round({} * 1000) AS INTEGER)".format
-_CM = f"ifnull(CAST(round({{}} * 100) AS INTEGER), {NO_LENGTH})".format
-_VALUES = (_MS("time"), _CM("x"), _CM("y"), "ifnull(floor, '')", "ifnull(zone, '')", _CM("radius"), _MS("age"))
-_COLUMNS = ", ".join(["tag", "count(*)", *(f"group_concat({value}, '\n')" for value in _VALUES)])
+WINDOW_MS = 20_000_000
+"""Shared among the window's tags: 200 s for 100 of them."""
 
 _FROM_MS = Cells(lambda ms: SECONDS[ms / 1000])
-_FROM_CM = Cells(lambda cm: METRES[None if cm == NO_LENGTH else cm / 100])
+_FROM_CM = Cells(lambda cm: METRES[None if cm is None else cm / 100])
 
 
 def logged_fixes_csv(
-    database: sqlite3.Connection, run: int | None, only_tag: str | None, after: float, until: float
+    database: sqlite3.Connection, run: int | None, only_tag: str | None, start: float, end: float
 ) -> Iterator[str]:
-    """A `run` also has the fixes that a later one replaced."""
-    table = "fixes"
-    if run is not None:
-        table = f"(SELECT * FROM fixes WHERE run = {run:d} UNION ALL SELECT * FROM replaced_fixes WHERE run = {run:d})"
-    query = f"SELECT {_COLUMNS} FROM {table} WHERE tag = ? AND time BETWEEN ? AND ? GROUP BY tag"
-    for start, end, tags in _windows(database, _spans(database, only_tag, after, until)):
-        if tracks := [track for tag in tags for track in database.execute(query, (tag, start, min(end, until)))]:
-            yield "\n".join([*_lines(tracks), ""])
+    for window in windows(database, run, only_tag, start, end):
+        by_time: defaultdict[int, list[str]] = defaultdict(list)
+        for block in window:
+            for time, text in zip(block.times, _after_time(block), strict=True):
+                by_time[time].append(text)
+        times = [(f"\n{_FROM_MS[time]},", by_time[time]) for time in sorted(by_time)]
+        yield "".join([prefix + prefix.join(texts) for prefix, texts in times])[1:] + "\n"
 
 
-def _spans(database: sqlite3.Connection, only_tag: str | None, after: float, until: float) -> list[Span]:
-    edge = "(SELECT {}(time) FROM fixes WHERE fixes.tag = tags.tag AND time > :after AND time <= :until)".format
-    query = (
-        f"SELECT {edge('min')} AS first, {edge('max')}, tag FROM tags WHERE tag = ifnull(:tag, tag) AND first NOT NULL"
-    )
-    return database.execute(query, {"tag": only_tag, "after": after, "until": until}).fetchall()
+def windows(
+    database: sqlite3.Connection, run: int | None, only_tag: str | None, start: float, end: float
+) -> Iterator[list[Block]]:
+    """Yield the fixes of a period a stretch of time at once, each in order of tag. No read lasts between them.
+
+    A `run` also has the fixes that a later one replaced.
+    """
+    after, until = to_ms(start), to_ms(end)
+    with database:
+        database.execute("BEGIN")
+        spans = fix_blocks.spans(database, only_tag)
+    upcoming = sorted(((first, tag) for tag, (first, _) in spans.items() if first <= until), reverse=True)
+    until = min(until, max((last for _, last in spans.values()), default=after))
+    tags: list[str] = []
+    while after < until and (upcoming or tags):
+        if not tags:
+            after = max(after, upcoming[-1][0] - 1)
+        while upcoming and upcoming[-1][0] <= after + WINDOW_MS // (len(tags) + 1) + 1:
+            tag = upcoming.pop()[1]
+            tags += [tag] if spans[tag][1] > after else []
+        stop = min(until, after + WINDOW_MS // (len(tags) + 1) + 1)
+        with database:
+            database.execute("BEGIN")
+            blocks = list(fix_blocks.blocks_between(database, tags, after, stop))
+            if not blocks:
+                stop = max(stop, min([_next_time(database, tags, stop), *(first for first, _ in upcoming[-1:])]) - 1)
+            elif run is not None:
+                blocks = [block for block in blocks if block.run == run] + _replaced(database, tags, run, after, stop)
+        if blocks:
+            yield sorted(blocks, key=lambda block: block.tag)
+        after = stop
+        tags = [tag for tag in tags if spans[tag][1] > after]
 
 
-def _windows(database: sqlite3.Connection, spans: list[Span]) -> Iterator[tuple[float, float, list[str]]]:
-    """Yield the first and last time of each window that has fixes, and its tags in order."""
-    following = "SELECT min(time) FROM fixes WHERE tag = ? AND time > ? AND time <= ?"
-    upcoming = sorted(spans)
-    while upcoming:
-        start = upcoming[0][0]
-        end, due = start + WINDOW_S, []
-        while upcoming and upcoming[0][0] <= end:
-            due.append(heapq.heappop(upcoming))
-        yield start, end, sorted(tag for _, _, tag in due)
-        for _, last, tag in due:
-            if (first := database.execute(following, (tag, end, last)).fetchone()[0]) is not None:
-                heapq.heappush(upcoming, (first, last, tag))
+def _next_time(database: sqlite3.Connection, tags: list[str], after: int) -> int:
+    """Return the time of the tags' first fix after a time."""
+    firsts = [row[1] for row in fix_blocks.recent_rows(database, tags, after)]
+    for tag in tags:
+        for block in fix_blocks.stored_blocks(database, [tag], after, fix_blocks.FOR_EVER_MS):
+            firsts.append(block.between(after, block.last).first)
+            break
+    return min(firsts, default=fix_blocks.FOR_EVER_MS)
 
 
-def _lines(tracks: list[tuple[Any, ...]]) -> Iterator[str]:
-    tags, counts, *texts = zip(*tracks, strict=True)
-    time, x, y, floor, zone, radius, age = map("\n".join, texts)
-    times_ms = _integers(time)
-    columns = (
-        _spelt(times_ms, _FROM_MS),
-        _named(tags).repeat(counts),
-        _spelt(_integers(x), _FROM_CM),
-        _spelt(_integers(y), _FROM_CM),
-        _named(floor.split("\n")),
-        _named(zone.split("\n")),
-        _spelt(_integers(radius), _FROM_CM),
-        _spelt(_integers(age), _FROM_MS),
-    )
-    order = np.argsort(times_ms, kind="stable")
-    return map(",".join, zip(*(column[order].tolist() for column in columns), strict=True))
+def _replaced(database: sqlite3.Connection, tags: list[str], run: int, after: int, until: int) -> list[Block]:
+    query = """SELECT time, tag, x, y, floor, zone, radius, age FROM replaced_fixes
+        WHERE tag IN (SELECT value FROM json_each(?)) AND time > ? AND time <= ? AND run = ? ORDER BY tag, time"""
+    fixes = database.execute(query, (json.dumps(tags, ensure_ascii=False), after / 1000, until / 1000, run))
+    return list(fix_blocks.make_blocks(fix_blocks.to_row(fix, run) for fix in fixes))
 
 
-def _integers(text: str) -> NDArray[np.int64]:
-    return np.fromstring(text, np.int64, sep="\n")
-
-
-def _spelt(values: NDArray[np.int64], cells: Cells) -> NDArray[np.object_]:
-    distinct, which = np.unique(values, return_inverse=True)
-    return np.array([cells[value] for value in distinct.tolist()], object)[which]
-
-
-def _named(names: Sequence[str]) -> NDArray[np.object_]:
-    return np.fromiter(map(NAMES.__getitem__, names), object, len(names))
+def _after_time(block: Block) -> list[str]:
+    """Return each fix's line, without its time."""
+    tag, place = NAMES[block.tag], f"{NAMES[block.floor]},{NAMES[block.zone]}"
+    return [
+        f"{tag},{_FROM_CM[x]},{_FROM_CM[y]},{place},{_FROM_CM[radius]},{_FROM_MS[age]}"
+        for x, y, radius, age in zip(*block.values(), strict=True)
+    ]

@@ -1,58 +1,85 @@
-"""Taking things out of a log: what is too old, readings past the cap, and all of one tag's history."""
+"""Taking things out of a log: what is too old, and all of one tag's history."""
 
 import contextlib
 import sqlite3
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from rayfix.errors import RayfixError
-from rayfix.log.database import empty_write_ahead_log, explained, open_log, transaction
+from rayfix.log import fix_store, reading_blocks
+from rayfix.log.database import empty_write_ahead_log, explained, open_log, set_lock_patience, transaction
+from rayfix.log.numbering import tag_numbers
 
-TABLES_BY_TAG = ("fixes", "replaced_fixes", "events", "batteries", "alerts")
-
-
-def forget_before(database: sqlite3.Connection, cutoff: float) -> None:
-    """Each anchor's last change of health before the cutoff stays, since it still holds."""
-    for table in ("fixes", "replaced_fixes"):
-        database.execute(f"DELETE FROM {table} WHERE tag IN (SELECT tag FROM tags) AND time < ?", (cutoff,))
-    database.execute("DELETE FROM tags WHERE NOT EXISTS (SELECT 1 FROM fixes WHERE fixes.tag = tags.tag)")
-    for table in ("events", "batteries", "alerts"):
-        database.execute(f"DELETE FROM {table} WHERE time < ?", (cutoff,))
-    latest = "SELECT max(time), anchor FROM health WHERE time < :cutoff GROUP BY anchor"
-    database.execute(
-        f"DELETE FROM health WHERE time < :cutoff AND (time, anchor) NOT IN ({latest})", {"cutoff": cutoff}
-    )
-    _delete_readings(database, "time < ?", cutoff)
+PATIENCE_S = 30.0
+"""How long erasing waits for the log's other users."""
+TABLES_BY_TAG = ("replaced_fixes", "events", "batteries", "alerts")
 
 
-def keep_newest_readings(database: sqlite3.Connection, most: int) -> bool:
-    """Return whether any had to go."""
-    excess = database.execute("SELECT readings FROM totals").fetchone()[0] - most
-    if excess > 0:
-        last = "SELECT time FROM readings ORDER BY time LIMIT 1 OFFSET ?"
-        _delete_readings(database, f"time <= ({last})", excess - 1)
-    return bool(excess > 0)
+def forget_before(database: sqlite3.Connection, cutoff: float, event_cutoff: float) -> None:
+    """Delete events and alerts from before `event_cutoff`, and the rest from before `cutoff`. No fix may be recent.
+
+    Each anchor's last change of health stays, since it still holds.
+    """
+    database.execute("PRAGMA secure_delete = ON")
+    try:
+        with transaction(database):
+            fix_store.delete_before(database, cutoff)
+            reading_blocks.delete_before(database, cutoff)
+            for table, before in ("batteries", cutoff), ("events", event_cutoff), ("alerts", event_cutoff):
+                database.execute(f"DELETE FROM {table} WHERE time < ?", [before])
+            latest = "SELECT max(time), anchor FROM health WHERE time < ?1 GROUP BY anchor"
+            database.execute(f"DELETE FROM health WHERE time < ?1 AND (time, anchor) NOT IN ({latest})", [cutoff])
+            database.execute("DELETE FROM tag_numbers WHERE until < ?", [min(cutoff, event_cutoff) - 1])
+    finally:
+        database.execute("PRAGMA secure_delete = FAST")
+    empty_write_ahead_log(database)  # until then, what was deleted stays in the file's bytes
+
+
+def find_tag(path: Path, wanted: str, listed_names: Callable[[], Mapping[str, str]]) -> str:
+    """Return the id of the tag with this id or name, or `wanted` if there is none. The site's names count too."""
+    with contextlib.closing(open_log(path)) as database, explained(path):
+        logged = dict(database.execute("SELECT tag, name FROM tag_numbers"))
+    if wanted in logged:
+        return wanted
+    names = listed_names()
+    for spell in str, str.casefold:
+        called = [tag for tag in logged if spell(wanted) in map(spell, filter(None, (logged[tag], names.get(tag))))]
+        if len(called) > 1:
+            raise RayfixError(f"{len(called)} tags are called {wanted!r}: give one of their ids, {', '.join(called)}")
+        if called:
+            return str(called[0])
+    return wanted
 
 
 def erase_tag(path: Path, tag: str) -> int:
-    """Remove every trace of a tag from the file's bytes, and return how many rows there were."""
+    """Remove every trace of a tag from the file's bytes, and return how many records there were."""
     with contextlib.closing(open_log(path)) as database, explained(path):
+        set_lock_patience(database, PATIENCE_S)
         with transaction(database):
-            rows = sum(
-                database.execute(f"DELETE FROM {table} WHERE tag = ?", (tag,)).rowcount for table in TABLES_BY_TAG
-            )
-            rows += _delete_readings(database, "tag = ?", tag)
-            database.execute("DELETE FROM tags WHERE tag = ?", (tag,))
-        # Copies of a row can linger in the slack of pages that were split, and in the write-ahead log.
+            records = _delete_tag(database, tag)
+        # Copies of a row can linger in free pages, in the slack of pages that were split, and in the write-ahead log.
         database.execute("VACUUM")
-        if not empty_write_ahead_log(database):
-            raise RayfixError(
-                f"{path} is being read by another program, so old copies of the rows remain beside it: "
-                "close that program and erase the tag again"
-            )
-    return rows
+        set_lock_patience(database, 0.2)  # a checkpoint that waits for a reader holds up the writer
+        deadline = time.monotonic() + PATIENCE_S
+        while not empty_write_ahead_log(database):  # it fails at once during the writer's own checkpoint
+            if time.monotonic() > deadline:
+                raise RayfixError(
+                    f"{path} is being read by another program, so old copies of the rows remain beside it: "
+                    "close that program and erase the tag again"
+                )
+            time.sleep(0.1)
+    return records
 
 
-def _delete_readings(database: sqlite3.Connection, condition: str, value: object) -> int:
-    deleted = database.execute(f"DELETE FROM readings WHERE {condition}", (value,)).rowcount
-    database.execute("UPDATE totals SET readings = readings - ?", (deleted,))
-    return deleted
+def _delete_tag(database: sqlite3.Connection, tag: str) -> int:
+    records = sum(database.execute(f"DELETE FROM {table} WHERE tag = ?", [tag]).rowcount for table in TABLES_BY_TAG)
+    for number in tag_numbers(database, [tag]).values():
+        blocks = f"FROM fix_blocks WHERE tag_number = {number:d}"
+        records += database.execute(f"SELECT ifnull(sum(count), 0) {blocks}").fetchone()[0]
+        database.execute(f"DELETE {blocks}")
+        records += database.execute("DELETE FROM recent_fixes WHERE tag_number = ?", [number]).rowcount
+        records += reading_blocks.delete_tag(database, number)
+    for table in "tags", "tag_numbers":
+        database.execute(f"DELETE FROM {table} WHERE tag = ?", [tag])
+    return records

@@ -1,22 +1,26 @@
 """Records as rows of the log's tables."""
 
 import json
+import math
 import sqlite3
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from rayfix.records import Alert, Battery, Event, Fix, Health, Reading, Record, Run
+from rayfix.log import reading_blocks
+from rayfix.log.fix_blocks import to_row
+from rayfix.log.fix_store import FixStore
+from rayfix.log.numbering import register_tags
+from rayfix.records import Alert, Battery, Event, Fix, Health, Reading, Run
 
 INSERTS = {
-    Fix: """INSERT INTO fixes (time, tag, x, y, floor, zone, radius, age, run) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-        ON CONFLICT DO UPDATE SET (x, y, floor, zone, radius, age, run) =
-        (excluded.x, excluded.y, excluded.floor, excluded.zone, excluded.radius, excluded.age, excluded.run)""",
     Event: "INSERT OR REPLACE INTO events (time, tag, kind, zone, run) VALUES (?, ?, ?, coalesce(?, ''), ?)",
-    Reading: "INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?, ?)",
     Health: "INSERT OR REPLACE INTO health VALUES (?, ?, ?, ?)",
     Battery: "INSERT OR REPLACE INTO batteries VALUES (?, ?, ?, ?)",
     Alert: "INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 }
+LOGGED = (Fix, Reading, *INSERTS)
 WITH_A_RUN = (Fix, Event, Reading, Health)
 
 
@@ -30,7 +34,8 @@ class LoggedRun:
     drops: dict[str, int] = field(default_factory=dict)
 
 
-Rows = list[tuple[Record, LoggedRun | None]]
+Rows = list[tuple[Any, LoggedRun | None]]
+"""Records of one kind, each with its run if its table has one."""
 
 
 def insert_run(database: sqlite3.Connection, run: LoggedRun) -> int:
@@ -49,10 +54,30 @@ def update_drops(database: sqlite3.Connection, run_id: int, drops: dict[str, int
     database.execute("UPDATE runs SET drops = ? WHERE id = ?", (json.dumps(drops), run_id))
 
 
-def insert_rows(database: sqlite3.Connection, kind: type, rows: Rows, run_ids: Mapping[LoggedRun, int]) -> None:
-    values = ((*record, run_ids[run]) if run else record for record, run in rows)
-    added = database.executemany(INSERTS[kind], values).rowcount
-    if kind is Fix:
-        database.executemany("INSERT OR IGNORE INTO tags VALUES (?)", {fix[1:2] for fix, _ in rows})
-    elif kind is Reading:
-        database.execute("UPDATE totals SET readings = readings + ?", (added,))
+def insert_records(
+    database: sqlite3.Connection,
+    records: Mapping[type, Rows],
+    run_ids: Mapping[LoggedRun, int],
+    names: Mapping[str, str],
+    fixes: FixStore,
+) -> None:
+    register_tags(database, _newest_times(records), names)
+    if rows := [to_row(fix, run_ids[run]) for fix, run in records[Fix] if run]:
+        fixes.add(database, rows)
+    readings: defaultdict[LoggedRun | None, list[Reading]] = defaultdict(list)
+    for reading, run in records.get(Reading, ()):
+        readings[run].append(reading)
+    for run in filter(None, readings):
+        is_replay = bool(run.details and run.details.replay)  # only then can the log have these times already
+        reading_blocks.add(database, readings[run], run_ids[run], only_new=is_replay)
+    for kind, statement in INSERTS.items():
+        database.executemany(statement, ((*record, run_ids[run]) if run else record for record, run in records[kind]))
+
+
+def _newest_times(records: Mapping[type, Rows]) -> dict[str, float]:
+    newest: dict[str, float] = {}
+    for kind in records.keys() - {Health}:
+        for record, _ in records[kind]:
+            if record.tag is not None and record.time > newest.get(record.tag, -math.inf):
+                newest[record.tag] = record.time
+    return newest

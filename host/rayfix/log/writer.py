@@ -2,28 +2,32 @@
 
 import contextlib
 import logging
+import math
 import os
 import sqlite3
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from rayfix.errors import RayfixError
-from rayfix.log import forgetting, inserting
+from rayfix.log import fix_store, forgetting, inserting, reading_blocks
 from rayfix.log.database import empty_write_ahead_log, explained, open_log, set_lock_patience, transaction
-from rayfix.log.inserting import INSERTS, WITH_A_RUN, LoggedRun, Rows
+from rayfix.log.inserting import LOGGED, WITH_A_RUN, LoggedRun, Rows
 from rayfix.records import Heartbeat, Reading, Record, Run
 from rayfix.text import counted
 
 logger = logging.getLogger(__name__)
 
-COMMIT_EVERY_S = 0.4
+COMMIT_EVERY_S = 0.7
+"""With a session's quarter of a second between calls, a killed process loses under a second."""
 TIDY_EVERY_S = 600.0
 MOST_READINGS = 25_000_000
-"""About a gigabyte."""
+"""About 100 MB."""
 MOST_UNWRITTEN = 500_000
 """Of each kind of record, so that readings don't crowd out fixes, nor fixes events and alerts."""
 RECORDS_PER_S_OF_PAUSE = 50_000
 PATIENT_LOCK_WAIT_S = 0.05
+SMALL_LOG_PAGES = 16_000
 
 
 class LogWriter:
@@ -33,13 +37,21 @@ class LogWriter:
     """
 
     def __init__(
-        self, path: Path, keep_days: float | None = None, most_readings: int = MOST_READINGS, patient: bool = True
+        self,
+        path: Path,
+        keep_days: float | None = None,
+        most_readings: int = MOST_READINGS,
+        patient: bool = True,
+        keep_event_days: float | None = None,
     ) -> None:
+        self.names: Mapping[str, str] = {}
+        """The tags' names by id, which are logged so that `erase` can take one."""
         self._path = path
         self._keep_days = keep_days
+        self._keep_event_days = keep_event_days or keep_days
         self._most_readings = most_readings
         self._patient = patient
-        self._unwritten: dict[type, Rows] = {kind: [] for kind in INSERTS if kind is not Reading or most_readings}
+        self._unwritten: dict[type, Rows] = {kind: [] for kind in LOGGED if kind is not Reading or most_readings}
         self._runs: dict[str, LoggedRun] = {}
         """Each gateway's newest."""
         self._changed_runs: dict[LoggedRun, None] = {}
@@ -47,10 +59,11 @@ class LogWriter:
         self._commit_at = self._tidy_at = 0.0
         self.trouble: str | None = None
         """Why the log can't be written, while it can't."""
-        self._is_at_cap = False
+        self._has_readings = self._is_at_cap = False
         self._dropped = 0
         self._database: sqlite3.Connection | None = None
         self._file: os.stat_result
+        self._fixes: fix_store.FixStore
         try:
             self._commit(hurry=False)
         except RayfixError:
@@ -85,6 +98,9 @@ class LogWriter:
         except RayfixError as error:
             lost = counted(self._dropped + self._waiting(), "record")
             raise RayfixError(f"{error}. It lacks the last {lost}") from error
+        else:
+            with contextlib.suppress(sqlite3.OperationalError):  # the log is complete without it
+                self._compact(self._connect())
         finally:
             self._disconnect()
 
@@ -112,10 +128,11 @@ class LogWriter:
             set_lock_patience(database, PATIENT_LOCK_WAIT_S if hurry else None)
             if time.monotonic() >= self._tidy_at:
                 self._tidy(database)
+            self._has_readings |= bool(self._unwritten.get(Reading))
             if self._waiting() or self._changed_runs:
                 with transaction(database):
                     run_ids = self._insert(database)
-                    is_at_cap = self._cap_readings(database)
+                    is_at_cap = self._cap_readings(database, exactly=False)
                 self._note_written(run_ids, is_at_cap)
         if self.trouble:
             logger.warning("%s is being written again, with %s lost", self._path, counted(self._dropped, "record"))
@@ -130,13 +147,14 @@ class LogWriter:
                 run_ids[run] = inserting.insert_run(database, run)
             if run not in self._run_ids or run in self._changed_runs:
                 inserting.update_drops(database, run_ids[run], run.drops)
-        for kind, rows in self._unwritten.items():
-            if rows:
-                inserting.insert_rows(database, kind, rows, run_ids)
+        inserting.insert_records(database, self._unwritten, run_ids, self.names, self._fixes)
         return run_ids
 
-    def _cap_readings(self, database: sqlite3.Connection) -> bool:
-        return bool(self._unwritten.get(Reading)) and forgetting.keep_newest_readings(database, self._most_readings)
+    def _cap_readings(self, database: sqlite3.Connection, exactly: bool) -> bool:
+        """Return whether there were too many. A run that logs none leaves alone those that the log has."""
+        excess = reading_blocks.total(database) - self._most_readings if self._has_readings else 0
+        reading_blocks.delete_oldest(database, excess, exactly)
+        return excess > 0
 
     def _note_written(self, run_ids: dict[LoggedRun, int], is_at_cap: bool) -> None:
         self._run_ids = {run: run_ids[run] for run in self._runs.values() if run in run_ids}
@@ -153,12 +171,22 @@ class LogWriter:
             )
 
     def _tidy(self, database: sqlite3.Connection) -> None:
+        """Pack the recent fixes, and delete what is too old. It also finds out whether the log is locked."""
+        with transaction(database):
+            fix_store.pack(database)
+        self._fixes = fix_store.FixStore()
         self._tidy_at = time.monotonic() + TIDY_EVERY_S
-        with transaction(database):  # even an empty one finds out whether the log is locked
-            if self._keep_days is not None:
-                forgetting.forget_before(database, time.time() - 86_400 * self._keep_days)
-        if self._keep_days is not None:
-            empty_write_ahead_log(database)  # until then, what was deleted stays in the file's bytes
+        if self._keep_event_days:
+            cutoffs = (time.time() - 86_400 * (days or math.inf) for days in (self._keep_days, self._keep_event_days))
+            forgetting.forget_before(database, *cutoffs)
+
+    def _compact(self, database: sqlite3.Connection) -> None:
+        with transaction(database):
+            fix_store.pack(database)
+            self._cap_readings(database, exactly=True)
+        pages, free = database.execute("SELECT * FROM pragma_page_count, pragma_freelist_count").fetchone()
+        if pages < SMALL_LOG_PAGES and free > pages / 10:  # the room for recent fixes would be much of a short log
+            database.execute("VACUUM")
 
     def _connect(self) -> sqlite3.Connection:
         if self._database and not self._is_in_place():
@@ -167,7 +195,7 @@ class LogWriter:
         if not self._database:
             self._database = open_log(self._path, create=True)
             self._file = self._path.stat()
-            self._run_ids = {}
+            self._run_ids, self._tidy_at = {}, 0.0
         return self._database
 
     def _is_in_place(self) -> bool:

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Collection
 from pathlib import Path
 
-from rayfix.alerts.past import logged_alerts
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
-from rayfix.log.exporting import snapshot
+from rayfix.log.database import snapshot
+from rayfix.log.history import logged_alerts
 from rayfix.records import Alert
 
 logger = logging.getLogger(__name__)

@@ -12,13 +12,13 @@ from rayfix.device import lending
 from rayfix.device.ports import NoBoardError
 from rayfix.errors import RayfixError
 from rayfix.live.session import Session
+from rayfix.log.history import History
 from rayfix.records import Contact, Record, Run
 from rayfix.service.model_store import ModelFile
 from rayfix.site.schema import Site
 from rayfix.site.store import SiteFile
 from rayfix.sources import LogOptions, SourceOptions, open_session
 from rayfix.web.gateway_ports import GatewayPorts
-from rayfix.web.history import History
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from serial.tools.list_ports import comports
 
 from rayfix.device.ports import board_ports, device_of
+from rayfix.log.history import History
 from rayfix.sources import SourceOptions
-from rayfix.web.history import History
 
 
 class GatewayPorts:

@@ -15,6 +15,7 @@ from rayfix.errors import RayfixError
 from rayfix.inputs.bridge import Bridge
 from rayfix.live.session import Session
 from rayfix.live.state import Present
+from rayfix.log.history import History
 from rayfix.model.model import Model
 from rayfix.outputs.webhook import Webhook, open_webhook
 from rayfix.records import Alert, Record, Subscriber
@@ -28,7 +29,6 @@ from rayfix.surveying.file import SurveyFile
 from rayfix.surveying.overview import Overseer
 from rayfix.surveying.recorder import Recorder
 from rayfix.web.feed import Feed
-from rayfix.web.history import History
 from rayfix.web.stream import Broadcast
 
 logger = logging.getLogger(__name__)

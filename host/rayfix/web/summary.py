@@ -1,50 +1,142 @@
 """Where the time went in a period of history: by zone, by visit, and as a heat map."""
 
 import math
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
+from rayfix.log.fix_blocks import Block, Row
+from rayfix.log.history import History, Period
+from rayfix.site.schema import Site
 from rayfix.web.grids import floor_grids
-from rayfix.web.history import MOST_FIXES, History, Period
+from rayfix_codegen.storage import Array
 
-SAMPLES = 40_000
+SAMPLES = 30_000
 """What a period with too many fixes is thinned to."""
-COLUMNS = ["time", "x", "y", "floor", "zone", "run"]
+LONGEST_GAP_PERIODS = 2.5
+"""A visit goes on across one missing fix."""
 FINEST_CELL_M = 0.5
 MOST_CELLS_ACROSS = 150
 
 
-def summarise(history: History, period: Period, site_period_s: float) -> dict[str, Any]:
-    run_periods_s = history.run_periods_s()
-    step_s = None
-    if history.count(period, MOST_FIXES + 1) <= MOST_FIXES:
-        fixes = pd.DataFrame(history.rows(period, ", ".join(COLUMNS)), columns=COLUMNS)
-        fixes["seconds"] = fixes["run"].map(run_periods_s).fillna(site_period_s)
+class Place(NamedTuple):
+    zone: str | None
+    outside: bool = False
+    """In no zone, and beyond the floor's outline."""
+
+
+class Stay(NamedTuple):
+    """Fixes in one place, one period after another. Times are milliseconds."""
+
+    place: Place
+    start: int
+    end: int
+    period: int
+
+
+def summarise(history: History, period: Period, site: Site, now: float) -> dict[str, Any]:
+    """One tag's zones and visits are always exact. With too many fixes, the rest comes from samples."""
+    periods_ms = defaultdict(lambda: round(1000 * site.period), history.run_periods_ms())
+    outlines = {floor.id: shapely.Polygon(floor.outline) for floor in site.floors if floor.outline}
+    spans, blocks, step_s = history.overlaps(period), history.few_blocks(period), None
+    if blocks is None:
+        step_s = max(site.period, math.ceil(sum(span.last - span.first for span in spans) / SAMPLES))
+        fixes = _sampled_table(history.samples(period, step_s, site.period), step_s)
     else:
-        logged_s = sum(span.last - span.first for span in history.overlaps(period))
-        step_s = max(site_period_s, math.ceil(logged_s / SAMPLES))
-        rows = history.sampled_rows(period, ", ".join(COLUMNS), step_s, site_period_s)
-        fixes = pd.DataFrame(rows, columns=COLUMNS).assign(seconds=step_s)
-    fixes["zone"] = fixes["zone"].fillna("")
-    zones = fixes.groupby("zone")["seconds"].sum().sort_values(ascending=False, kind="stable")
+        fixes = _table(blocks, periods_ms)
+    if period.tag is None:
+        visits, gaps, totals = [], [], _totals(fixes, outlines)
+    else:
+        stays = list(_stays(history.blocks(period) if blocks is None else blocks, periods_ms, outlines))
+        visits, totals = _visits(stays), defaultdict(float)
+        for stay in stays:
+            totals[stay.place] += (stay.end - stay.start) / 1000
+        gaps = _gaps(history, period._replace(end=min(period.end, now)), visits, site.period)
+    zones: defaultdict[str | None, float] = defaultdict(float)
+    for place, seconds in totals.items():
+        zones[place.zone] += seconds
     return {
-        "seconds": float(fixes["seconds"].sum()),
+        "seconds": round(sum(totals.values()), 3),
         "step": step_s,
-        "zones": [{"zone": zone or None, "seconds": round(float(seconds), 3)} for zone, seconds in zones.items()],
-        "visits": [] if period.tag is None or fixes.empty else _visits(fixes),
-        "heat": _heat(fixes.dropna(subset="x")),
+        "zones": [{"zone": zone, "seconds": round(zones[zone], 3)} for zone in sorted(zones, key=lambda z: -zones[z])],
+        "outside": round(totals.get(Place(None, outside=True), 0), 3),
+        "visits": [{**place._asdict(), "start": start / 1000, "end": end / 1000} for place, start, end, _ in visits],
+        "gaps": gaps,
+        "heat": _heat(fixes.dropna(subset=["x", "y"])),
     }
 
 
-def _visits(fixes: pd.DataFrame) -> list[dict[str, Any]]:
-    time, seconds = fixes["time"].to_numpy(float), fixes["seconds"].to_numpy(float)
-    zone = fixes["zone"].to_numpy(object)
-    breaks = np.flatnonzero((zone[1:] != zone[:-1]) | (np.diff(time) > 2.5 * seconds[1:]))
-    first, last = np.append(0, breaks + 1), np.append(breaks, len(time) - 1)
-    columns = zone[first], (time - seconds)[first].round(3).tolist(), time[last].tolist()
-    return [{"zone": zone or None, "start": start, "end": end} for zone, start, end in zip(*columns, strict=True)]
+def _table(blocks: Sequence[Block], periods_ms: dict[int, int]) -> pd.DataFrame:
+    """Return each fix's floor, zone, x and y in metres, and the seconds that it stands for."""
+    shared = [(block.floor, block.zone or "", periods_ms[block.run] / 1000) for block in blocks]
+    table = pd.DataFrame(shared, columns=["floor", "zone", "seconds"]).astype({"floor": "category", "zone": "category"})
+    values = [block.values() for block in blocks]
+    x, y = (_metres(list(chain.from_iterable(columns[axis] for columns in values))) for axis in (0, 1))
+    return table.take(np.repeat(range(len(blocks)), [block.size for block in blocks]).astype(int)).assign(x=x, y=y)
+
+
+def _sampled_table(rows: Sequence[Row], step_s: float) -> pd.DataFrame:
+    table = pd.DataFrame([(row[2], row[3] or "") for row in rows], columns=["floor", "zone"])
+    return table.assign(seconds=step_s, x=_metres([row[5] for row in rows]), y=_metres([row[6] for row in rows]))
+
+
+def _metres(centimetres: Sequence[int | None]) -> Array:
+    return np.asarray(np.array(centimetres, float) / 100)
+
+
+def _is_outside(outline: shapely.Polygon, x: Array, y: Array) -> Array:
+    return np.asarray(~(shapely.intersects_xy(outline, x, y) | np.isnan(x + y)))
+
+
+def _totals(fixes: pd.DataFrame, outlines: dict[str, shapely.Polygon]) -> dict[Place, float]:
+    outside = np.zeros(len(fixes), bool)
+    for floor, outline in outlines.items():
+        here = ((fixes["floor"] == floor) & (fixes["zone"] == "")).to_numpy()
+        outside[here] = _is_outside(outline, fixes["x"].to_numpy()[here], fixes["y"].to_numpy()[here])
+    totals = fixes.assign(outside=outside).groupby(["zone", "outside"], observed=True, as_index=False)["seconds"].sum()
+    return {Place(zone or None, bool(out)): float(seconds) for zone, out, seconds in totals.itertuples(index=False)}
+
+
+def _stays(blocks: Iterable[Block], periods_ms: dict[int, int], outlines: dict[str, shapely.Polygon]) -> Iterator[Stay]:
+    for block in blocks:
+        period, times, parts = periods_ms[block.run], block.times, [(False, block.size)]
+        if block.zone is None and block.floor in outlines:
+            outside = _is_outside(outlines[block.floor], *map(_metres, block.values()[:2]))
+            parts = [(out, len(list(same))) for out, same in groupby(outside.tolist())]
+        for out, count in parts:
+            part, times, place = times[:count], times[count:], Place(block.zone, out)
+            if block.step > LONGEST_GAP_PERIODS * period:
+                yield from (Stay(place, time - period, time, period) for time in part)
+            else:
+                yield Stay(place, part[0] - period, part[-1], period)
+
+
+def _visits(stays: Iterable[Stay]) -> list[Stay]:
+    visits: list[Stay] = []
+    for stay in stays:
+        last = visits[-1] if visits else None
+        if last and last.place == stay.place and stay.start - last.end <= (LONGEST_GAP_PERIODS - 1) * stay.period:
+            visits[-1] = last._replace(end=stay.end)
+        else:
+            visits.append(stay)
+    return visits
+
+
+def _gaps(history: History, period: Period, visits: Sequence[Stay], site_period_s: float) -> list[dict[str, Any]]:
+    """Return the times with no fix, since the tag's first. In each it was `away`, or else nothing was recording it."""
+    gaps = []
+    for span in history.spans(period.tag):
+        starts = [max(period.start, span.first), *(visit.end / 1000 for visit in visits)]
+        ends = [*(visit.start / 1000 for visit in visits), period.end]
+        found = [(start, end) for start, end in zip(starts, ends, strict=True) if end - start > 2 * site_period_s]
+        aways = history.was_away(span.tag, [start for start, _ in found], 2 * site_period_s)
+        gaps += [{"start": start, "end": end, "away": away} for (start, end), away in zip(found, aways, strict=True)]
+    return gaps
 
 
 def _heat(fixes: pd.DataFrame) -> list[dict[str, Any]]:
@@ -53,6 +145,7 @@ def _heat(fixes: pd.DataFrame) -> list[dict[str, Any]]:
     xy = fixes[["x", "y"]].to_numpy(float)
     cell_m = max(FINEST_CELL_M, round(float(np.ptp(xy, axis=0).max()) / MOST_CELLS_ACROSS, 1))
     column, row = np.floor(xy / cell_m).astype(int).T
-    cells = fixes.assign(column=column, row=row).groupby(["floor", "column", "row"], as_index=False)["seconds"].sum()
+    by_cell = fixes.assign(column=column, row=row).groupby(["floor", "column", "row"], observed=True, as_index=False)
+    cells = by_cell["seconds"].sum()
     centres = (cells[["column", "row"]].to_numpy() + 0.5) * cell_m
     return floor_grids(cell_m, centres, cells["floor"].to_numpy(object), cells["seconds"].to_numpy(float))

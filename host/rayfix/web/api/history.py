@@ -1,6 +1,7 @@
 """Fixes and alerts from the log."""
 
 import math
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -8,10 +9,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 from starlette.responses import Response, StreamingResponse
 
-from rayfix.log.exporting import FIX_COLUMNS
-from rayfix.records import Fix
+from rayfix.log.exporting import fixes_csv
+from rayfix.log.fix_blocks import to_fix
+from rayfix.log.history import Period
 from rayfix.site.fields import Table
-from rayfix.web.history import Period
 from rayfix.web.http import Call, route
 from rayfix.web.station import Station
 from rayfix.web.summary import summarise
@@ -54,19 +55,19 @@ def _spans(station: Station, call: Call) -> list[dict[str, Any]]:
 def _fixes(station: Station, call: Call) -> list[dict[str, Any]]:
     asked, history = call.query(_Fixes), station.history
     if asked.step and asked.step > station.site.period:
-        rows = history.sampled_rows(asked.period, FIX_COLUMNS, asked.step, asked.step)
-    else:
-        rows = history.rows(asked.period, FIX_COLUMNS)
-    return [dict(zip(Fix._fields, row, strict=True)) for row in rows]
+        return [to_fix(row)._asdict() for row in history.samples(asked.period, asked.step, asked.step)]
+    return [fix._asdict() for fix in history.fixes(asked.period)]
 
 
 def _summary(station: Station, call: Call) -> dict[str, Any]:
-    return summarise(station.history, call.query(_Selection).period, station.site.period)
+    return summarise(station.history, call.query(_Selection).period, station.site, time.time())
 
 
 def _export(station: Station, call: Call) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="fixes.csv"'}
-    return StreamingResponse(station.history.csv(call.query(_Selection).period), media_type="text/csv", headers=headers)
+    return StreamingResponse(
+        fixes_csv(station.history.log, *call.query(_Selection).period), media_type="text/csv", headers=headers
+    )
 
 
 def _alerts(station: Station, call: Call) -> dict[str, Any]:

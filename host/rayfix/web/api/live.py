@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from rayfix.log.history import Period
 from rayfix.methods.radiomap import advice
 from rayfix.records import Fix
-from rayfix.web.history import Period
 from rayfix.web.http import Call, route
 from rayfix.web.station import Station
 
