@@ -4,7 +4,7 @@ import json
 import os
 import random
 
-from rayfix.doctor.health import decode_status
+from rayfix.doctor.figures import decode_status
 from rayfix.enrolment.sightings import decode_sightings
 from rayfix.gateway.news import describe_board, warning
 from rayfix_firmware.wireless import packets

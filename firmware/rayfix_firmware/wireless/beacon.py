@@ -1,5 +1,6 @@
 """The program of a beacon tag: it advertises one iBeacon identity."""
 
+import gc
 import time
 
 from rayfix_firmware.wireless.ble import bluetooth_driver
@@ -23,7 +24,9 @@ def main(bundle: "dict[str, Any]", feed_watchdog: "Callable[[], None]") -> None:
         ble.gap_advertise(INTERVAL_US, ibeacon_advertisement(bytes.fromhex(config["identity"])), connectable=False)
         while True:
             feed_watchdog()
-            print_summary({"name": config["name"], "firmware": config["firmware"], "advertising": True})
+            gc.collect()
+            summary = {"name": config["name"], "firmware": config["firmware"], "advertising": True}
+            print_summary(dict(summary, free=gc.mem_free()))
             time.sleep_ms(PASS_MS)
     finally:
         ble.active(False)

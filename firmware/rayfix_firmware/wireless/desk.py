@@ -22,6 +22,7 @@ RIVAL_MS = 15_000
 MAX_UNLISTED = 8
 SPARE_BYTES = 4096
 TAG_BYTES = 128  # its name as it is sent, and its identity in the gateway's own radio
+_SENT, _SENT_BYTES = "<I", 4  # before each status: the packets that its session had sent by then
 
 
 def _text(data: bytes) -> str:
@@ -103,12 +104,13 @@ class Desk:
 
     def take(self, session: "Session", kind: int, body: bytes) -> None:
         if kind == packets.STATUS and body:
+            body = struct.pack(_SENT, session.counter) + body
             if session.name not in self._statuses:
                 self._statuses[session.name] = bytearray(len(body))
                 self.newcomers.add(session.name)
             self._statuses[session.name][:] = body
             if session.name[0] == packets.READER:
-                self._set_health(session.number, bool(body[0]))
+                self._set_health(session.number, bool(body[_SENT_BYTES]))
         elif kind == packets.SIGHTINGS and self.enrolling_dbm:
             self._gateway.tell({"sightings": _text(body), "anchor": session.name[1]})
         elif kind == packets.BATTERIES:
@@ -202,7 +204,8 @@ class Desk:
         if not with_members:
             return
         for name, status in list(self._statuses.items()):
-            news = {"member": [name[0], self.number_of(name)], "status": _text(bytes(status))}
+            news = {"member": [name[0], self.number_of(name)], "status": _text(bytes(status[_SENT_BYTES:]))}
+            news["sent"] = struct.unpack_from(_SENT, status)[0]
             if name in self._members.joined:
                 news["board"] = self._members.joined[name].board.hex()
             if name in self._rivals:

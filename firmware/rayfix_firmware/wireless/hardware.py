@@ -1,6 +1,7 @@
 """Builds radios and links from their configuration. Each driver is imported only where it is used."""
 
 import gc
+import sys
 
 from rayfix_firmware.wireless import links, packets
 
@@ -31,6 +32,15 @@ class MissingRadio:
 
     def close(self) -> None:
         pass
+
+
+def chip_facts() -> dict[str, object]:
+    """Name the chip. On an ESP32, add what is free in the system's heap, from which its radios take."""
+    if sys.platform != "esp32":
+        return {"platform": sys.platform}
+    import esp32
+
+    return {"platform": sys.platform, "system_free": sum(heap[1] for heap in esp32.idf_heap_info(esp32.HEAP_DATA))}
 
 
 def uart(settings: "dict[str, Any]") -> "UART":

@@ -74,6 +74,7 @@ class Hub:
         """For the gateway's heartbeat, so no value holds a space."""
         version = self._desk.versions[packets.READER]
         facts: dict[str, object] = {"roster": version.hex(), "members": len(self._members.joined)}
+        facts.update(hardware.chip_facts())
         for part in self._parts:
             facts.update(part.summary())
         facts["fault"] = int(bool(facts.get("fault")))

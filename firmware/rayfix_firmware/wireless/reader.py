@@ -1,5 +1,6 @@
 """The program of a reader, and of a tag that reports the access points it scans."""
 
+import binascii
 import time
 
 from rayfix_firmware.wireless import hardware
@@ -41,4 +42,7 @@ def _summary(config: "dict[str, Any]", parts: "list[Any]") -> dict[str, object]:
     summary = {"name": config["name"], "firmware": config["firmware"], "link": config["links"][0]["kind"]}
     for part in parts:
         summary.update(part.summary())
+    summary.update(hardware.chip_facts())
+    summary["status"] = binascii.b2a_base64(parts[-1].status()).decode().strip()
+    summary["sent"] = parts[-1].uplink.counter
     return summary

@@ -111,7 +111,8 @@ class Reporter:
             return packets.FETCH, struct.pack("<H", len(self._fetched))
         outbox = self.listener.outbox
         if self._status.every(now_ms, STATUS_MS) or self.radio.fault != self._reported_fault:
-            return packets.STATUS, self._describe()
+            self._reported_fault = self.radio.fault
+            return packets.STATUS, self.status()
         if self._flushing or outbox.count >= BATCH_READINGS:
             body = outbox.take(now_ms, self._number if self._role == packets.TAG else None)
             self._flushing = self._flushing and outbox.count > 0
@@ -120,9 +121,8 @@ class Reporter:
             self._extras = self.listener.take_extras(now_ms)
         return self._extras.pop() if self._extras else None
 
-    def _describe(self) -> bytes:
+    def status(self) -> bytes:
         radio, listener = self.radio, self.listener
-        self._reported_fault = radio.fault
         by_watchdog, free_bytes, firmware = self._vitals()
         counts = listener.heard, self.dropped(), self.uplink.resent, min(radio.restarts, 0xFFFF), firmware.encode()
         head = struct.pack(packets.STATUS_HEAD, not radio.fault, by_watchdog, self._uptime_s, free_bytes, *counts)

@@ -39,7 +39,7 @@ class Uplink:
         self._token = b""  # while searching, the nonce of the last hello
         self._gateway: Any = None
         self._wait = Timer()
-        self._counter = 0
+        self.counter = 0
         self._batch = 0
         self._batch_counter = 0
         self._batch_ms = 0
@@ -64,7 +64,7 @@ class Uplink:
             elif self._pending and self._tries < MAX_TRIES:
                 self.resent = (self.resent + 1) & TICKS_MASK
                 self._transmit(now_ms, *self._pending)
-            elif self._pending or self._counter > packets.MAX_COUNTER - 2 * MAX_TRIES:
+            elif self._pending or self.counter > packets.MAX_COUNTER - 2 * MAX_TRIES:
                 self._leave(SEARCHING)
         return None
 
@@ -74,7 +74,7 @@ class Uplink:
     def send(self, now_ms: int, kind: int, version: bytes, body: bytes) -> None:
         self._pending = kind, version, body
         self._batch = (self._batch + 1) & 0xFF
-        self._batch_counter = self._counter + 1
+        self._batch_counter = self.counter + 1
         self._batch_ms = now_ms
         self._tries = 0
         self._transmit(now_ms, kind, version, body)
@@ -91,10 +91,10 @@ class Uplink:
         self._wait.start(now_ms, HELLO_MS + random.getrandbits(9))
 
     def _transmit(self, now_ms: int, kind: int, version: bytes, body: bytes) -> None:
-        self._counter += 1
+        self.counter += 1
         self._tries += 1
         held_ms = min(since(now_ms, self._batch_ms), 0xFFFF)
-        fields = self._token, self._counter, self._batch, version, held_ms
+        fields = self._token, self.counter, self._batch, version, held_ms
         head = struct.pack(packets.REPORT_HEAD, packets.PROTOCOL, kind, *fields)
         self.link.send(self._key.sign(head + body), self._gateway)
         # The jitter parts two members whose packets collided.
@@ -117,7 +117,7 @@ class Uplink:
         if verdict != packets.ACCEPTED:
             self.state = UNLISTED  # another gateway may yet answer the same hello
             return
-        self.state, self._token, self._gateway, self._counter = JOINING, token, address, 0
+        self.state, self._token, self._gateway, self.counter = JOINING, token, address, 0
         self._wait.start(now_ms, 0)
 
     def _acknowledged(self, now_ms: int, packet: bytes) -> "tuple[Any, ...] | None":

@@ -10,7 +10,7 @@ def command(
     site: Annotated[Path | None, typer.Argument(help="A site's folder, to compare the gateway with.")] = None,
     port: Annotated[str | None, typer.Option(help="Found by itself when one board is plugged in.")] = None,
 ) -> None:
-    """Check the toolchain, the board on USB and, through a gateway, each reader."""
+    """Check the toolchain, the board on USB and, through a gateway, each reader; then measure them."""
     from itertools import chain
 
     from rayfix.doctor.checkup import check_board, check_toolchain
@@ -20,7 +20,10 @@ def command(
 
     loaded = load_site(site) if site else None
     levels = set()
-    for level, subject, text in chain(check_toolchain(), check_board(port, loaded)):
+    report: list[str] = []
+    for level, subject, text in chain(check_toolchain(), check_board(port, loaded, report)):
         print(printable(f"{level:8}{subject:12} {text}"), flush=True)
         levels.add(level)
+    if report:
+        print("\nTo paste into a bug report:\n", *map(printable, report), sep="\n")
     raise typer.Exit(Level.PROBLEM in levels)

@@ -82,7 +82,7 @@ def find_trouble(summary: Mapping[str, Any]) -> Trouble | None:
 
 
 def confirm_member(port: Serial, config: Mapping[str, Any], account: WifiAccount | None) -> str:
-    summary = _settle(_member_summaries(port), config["name"], account)
+    summary = _settle(member_summaries(port), config["name"], account)
     if summary.get("advertising"):
         return f"{config['name']} is advertising as an iBeacon."
     address = f" from {summary['address']}" if "address" in summary else ""
@@ -124,7 +124,7 @@ def parse_summary(line: bytes) -> dict[str, Any] | None:
     return summary if isinstance(summary, dict) else None
 
 
-def _member_summaries(port: Serial) -> Iterator[dict[str, Any]]:
+def member_summaries(port: Serial) -> Iterator[dict[str, Any]]:
     """Yield what a reader or tag prints about itself, until it falls silent."""
     line = b""
     deadline = time.monotonic() + SILENCE_S

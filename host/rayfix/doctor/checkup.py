@@ -11,6 +11,7 @@ from rayfix.device.emulator import find_micropython
 from rayfix.device.lending import borrowed
 from rayfix.device.ports import NoBoardError, find_port, open_port
 from rayfix.doctor.health import Finding, Level, check_firmware, check_gateway
+from rayfix.doctor.measuring import MEASURING_S, measure_gateway, measure_member
 from rayfix.enrolment.conversation import converse
 from rayfix.errors import RayfixError
 from rayfix.gateway.heartbeat import ask_heartbeat
@@ -23,6 +24,7 @@ from rayfix_firmware import protocol
 
 GREETING_S = 10
 _CHIPS = {"armv6m": "Pico", "armv7emsp": "Pico 2", "rv32imc": "ESP32-C3"}
+_MEASURING = Finding(Level.NOTE, "measuring", f"for up to {MEASURING_S} s")
 
 
 def check_toolchain() -> Iterator[Finding]:
@@ -44,7 +46,8 @@ def check_toolchain() -> Iterator[Finding]:
         yield Finding(Level.NOTE, "emulator", str(error))
 
 
-def check_board(port: str | None, site: Site | None) -> Iterator[Finding]:
+def check_board(port: str | None, site: Site | None, report: list[str] | None = None) -> Iterator[Finding]:
+    """Check the board on USB. If given a `report`, then measure the boards too, and add the lines to it."""
     try:
         name = find_port(port)
         summary = _greet(name)
@@ -52,11 +55,17 @@ def check_board(port: str | None, site: Site | None) -> Iterator[Finding]:
         if summary is None:
             with converse(name) as gateway:
                 yield from check_gateway(gateway, site)
+                if report is not None:
+                    yield _MEASURING
+                    report += measure_gateway(gateway)
             return
         trouble = find_trouble(summary)
         yield from check_firmware(summary["name"], summary["firmware"])
         working = "advertising" if summary.get("advertising") else "reached the gateway"
         yield Finding(Level.PROBLEM if trouble else Level.OK, summary["name"], trouble.message if trouble else working)
+        if report is not None:
+            yield _MEASURING
+            report += measure_member(name, summary)
     except RayfixError as error:
         is_expected = isinstance(error, NoBoardError) and port is None and site is None
         yield Finding(Level.NOTE if is_expected else Level.PROBLEM, "board", str(error))

@@ -1,7 +1,5 @@
 """The health of a gateway and of each of its readers."""
 
-import base64
-import struct
 from collections.abc import Iterator
 from enum import StrEnum
 from importlib.metadata import version
@@ -9,6 +7,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from rayfix.deploy.confirming import find_trouble
+from rayfix.doctor.figures import decode_status, duration
 from rayfix.enrolment.conversation import Conversation
 from rayfix.enrolment.enrolling import site_listing, slots_warning, unknowable_tags
 from rayfix.enrolment.roster import listing_version
@@ -32,32 +31,6 @@ class Finding(NamedTuple):
     text: str
 
 
-class Status(NamedTuple):
-    """A member's account of itself. The counts run from its start."""
-
-    was_reset: bool
-    uptime_s: int
-    free_bytes: int
-    heard: int
-    dropped: int
-    resent: int
-    radio_restarts: int
-    firmware: str
-    fault: str
-
-
-def decode_status(text: str) -> Status | None:
-    body = base64.b64decode(text)
-    size = struct.calcsize(packets.STATUS_HEAD)
-    if len(body) < size:
-        return None
-    _, was_reset, uptime_s, free, heard, dropped, resent, restarts, firmware = struct.unpack_from(
-        packets.STATUS_HEAD, body
-    )
-    texts = (part.rstrip(b"\0").decode(errors="replace") for part in (firmware, body[size:]))
-    return Status(bool(was_reset), uptime_s, free, heard, dropped, resent, restarts, *texts)
-
-
 def check_firmware(subject: str, firmware: str) -> Iterator[Finding]:
     if firmware != version("rayfix"):
         yield Finding(Level.NOTE, subject, f"has firmware {firmware}: flash it again to get {version('rayfix')}")
@@ -67,7 +40,7 @@ def check_gateway(gateway: Conversation, site: Site | None) -> Iterator[Finding]
     beat = gateway.heartbeat
     facts = [f"firmware {beat.firmware} on {beat.runtime}", f"model {beat.model}" if beat.model else "no model"]
     facts += [f"{beat.free_bytes >> 10:,} KB free"] if beat.free_bytes else []
-    yield Finding(Level.OK, "gateway", ", ".join([*facts, f"up {_duration(beat.uptime_s)}"]))
+    yield Finding(Level.OK, "gateway", ", ".join([*facts, f"up {duration(beat.uptime_s)}"]))
     yield from check_firmware("gateway", beat.firmware)
     if beat.drops:
         yield Finding(Level.NOTE, "dropped", ", ".join(f"{cause} {count:,}" for cause, count in beat.drops.items()))
@@ -86,9 +59,13 @@ def check_gateway(gateway: Conversation, site: Site | None) -> Iterator[Finding]
         yield from _check_site(gateway, site)
 
 
-def _check_members(gateway: Conversation, site: Site | None) -> Iterator[Finding]:
+def ask_for_report(gateway: Conversation) -> list[dict[str, Any]]:
     gateway.ask({"report": True})
-    items = list(takewhile(lambda item: "reported" not in item, gateway.news()))
+    return list(takewhile(lambda item: "reported" not in item, gateway.news()))
+
+
+def _check_members(gateway: Conversation, site: Site | None) -> Iterator[Finding]:
+    items = ask_for_report(gateway)
     members = {tuple(item["member"]): item for item in items if "member" in item}
     access_points = {anchor.id for anchor in site.anchors if anchor.mac} if site else set()
     has_readers = any(role == packets.READER for role, _ in members) or not members
@@ -117,7 +94,7 @@ def _check_member(name: str, report: dict[str, Any] | None) -> Iterator[Finding]
     if status.fault:
         yield Finding(Level.PROBLEM, name, f"its radio doesn't work: {status.fault}")
         return
-    facts = [f"up {_duration(status.uptime_s)}" + (" since it reset itself" if status.was_reset else "")]
+    facts = [f"up {duration(status.uptime_s)}" + (" since it reset itself" if status.was_reset else "")]
     facts += [f"{status.free_bytes >> 10:,} KB free", f"heard {status.heard:,}"]
     counts = {"dropped": status.dropped, "packets resent": status.resent, "radio restarts": status.radio_restarts}
     yield Finding(Level.OK, name, ", ".join(facts + [f"{what} {count:,}" for what, count in counts.items() if count]))
@@ -138,10 +115,3 @@ def _check_site(gateway: Conversation, site: Site) -> Iterator[Finding]:
         if name not in gateway.run.legend.anchors:
             step = "survey, train and flash again" if gateway.run.model else "flash the gateway again"
             yield Finding(Level.PROBLEM, name, f"is in the site, but the gateway doesn't know it: {step}")
-
-
-def _duration(seconds: int) -> str:
-    for unit, length_s in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length_s:
-            return f"{seconds // length_s} {unit}"
-    return f"{seconds} s"

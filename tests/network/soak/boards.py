@@ -78,7 +78,7 @@ class ReaderBoard(Board):
 
     def age_counter(self):
         """As if its session had lasted for years."""
-        self.reporter.uplink._counter = packets.MAX_COUNTER - 50
+        self.reporter.uplink.counter = packets.MAX_COUNTER - 50
 
     def dropped(self):
         return self.reporter.dropped()
