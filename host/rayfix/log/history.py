@@ -96,7 +96,7 @@ class History:
         taken: dict[tuple[str, int], Row] = {}
         with snapshot(self.log) as database:
             for tag, first, last in spans:
-                times = range(to_ms(first) + -to_ms(first) % step, to_ms(last) + step, step)
+                times = range(to_ms(first) + -to_ms(first) % step, to_ms(last) + reach, step)
                 for row in fix_blocks.sampled_rows(database, tag, times) if times else ():
                     taken[tag, -(-row[1] // step)] = row
             for row in fix_blocks.recent_rows(database, tags, after, until + step):
