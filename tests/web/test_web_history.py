@@ -1,12 +1,15 @@
 import csv
 import io
+import re
+from contextlib import closing
+from urllib.parse import unquote
 
 import pytest
 
 from rayfix.log import history
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
-from rayfix.records import Fix
+from rayfix.records import Event, Fix
 from rayfix.web import summary
 from support.sites import small_site
 from support.tools import rayfix
@@ -101,3 +104,44 @@ def test_a_bad_parameter_is_named(server, query):
 
 def test_an_offset_that_a_url_has_turned_into_a_space_is_explained(server):
     assert "%2B" in server.request("GET", "/api/history/fixes?end=2026-03-01T12:00:00+01:00").json()["error"]
+
+
+def test_time_outside_away_and_unrecorded_are_told_apart(server, tmp_path):
+    with closing(LogWriter(tmp_path / "log.db")) as writer:
+        writer.add("usb", [*stay("t", 701, 720, 3, None), Event(NOON + 721, "t", "away", None)])
+    day = server.get("history/summary", tag="t", end=NOON + 1000)
+    assert (day["zones"][-1], day["outside"]) == ({"zone": None, "seconds": 70}, 50)
+    assert [(visit["zone"], visit["outside"]) for visit in day["visits"][-2:]] == [(None, True), (None, False)]
+    gaps = [(gap["start"] - NOON, gap["end"] - NOON, gap["away"]) for gap in day["gaps"]]
+    assert gaps == [(400, 500, False), (650, 700, False), (720, 1000, True)]
+    later = server.get("history/summary", tag="t", start=NOON + 800, end=NOON + 900)
+    assert later["gaps"] == [{"start": NOON + 800, "end": NOON + 900, "away": True}]
+    assert server.get("history/summary")["outside"] == 50
+
+
+def test_one_tags_visits_are_exact_however_long_the_period(server, monkeypatch):
+    whole = server.get("history/summary", tag="t", end=NOON + 700)
+    monkeypatch.setattr(history, "MOST_FIXES", 100)
+    monkeypatch.setattr(summary, "SAMPLES", 10)
+    sampled = server.get("history/summary", tag="t", end=NOON + 700)
+    assert sampled["step"] and sampled | {"step": None, "heat": whole["heat"]} == whole
+
+
+def test_the_csv_for_people_has_local_times_and_names_and_says_whose_it_is(server):
+    server.edit(tags=[{"id": "t", "name": "José/2"}])
+    answer = server.request("GET", f"/api/history/fixes.csv?tag=t&start={NOON + 599}&timezone=Asia/Calcutta")
+    assert unquote(answer.headers["Content-Disposition"]).endswith("''José_2 2026-03-01.csv")
+    assert answer.content.decode("utf-8-sig").splitlines()[1:3] == [
+        "2026-03-01 17:40:00,UTC+05:30,José/2,t,8.10,1.10,1,study,,2.00,0",
+        "2026-03-01 17:40:01,UTC+05:30,José/2,t,12.10,1.10,1,,yes,2.00,0",
+    ]
+    for wrong in "Mars/Base", "Europe", "../x", "":
+        assert "timezone" in server.request("GET", f"/api/history/fixes.csv?timezone={wrong}").json()["error"]
+
+
+def test_erasing_says_what_remains(server):
+    server.edit(tags=[{"id": "t"}, {"id": "surveyor"}])
+    erased = server.send("history/erase", tag=ODD)
+    assert erased["records"] == 200 and not re.search("listed|survey", " ".join(erased["remains"]))
+    assert [row["tag"] for row in server.get("history")] == ["t"]
+    assert re.search("still listed.*survey.csv has", " ".join(server.send("history/erase", tag="surveyor")["remains"]))

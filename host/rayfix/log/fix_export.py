@@ -12,8 +12,8 @@ from rayfix.log.fix_blocks import Block, to_ms
 WINDOW_MS = 20_000_000
 """Shared among the window's tags: 200 s for 100 of them."""
 
-_FROM_MS = Cells(lambda ms: SECONDS[ms / 1000])
-_FROM_CM = Cells(lambda cm: METRES[None if cm is None else cm / 100])
+FROM_MS = Cells(lambda ms: SECONDS[ms / 1000])
+FROM_CM = Cells(lambda cm: METRES[None if cm is None else cm / 100])
 
 
 def logged_fixes_csv(
@@ -24,7 +24,7 @@ def logged_fixes_csv(
         for block in window:
             for time, text in zip(block.times, _after_time(block), strict=True):
                 by_time[time].append(text)
-        times = [(f"\n{_FROM_MS[time]},", by_time[time]) for time in sorted(by_time)]
+        times = [(f"\n{FROM_MS[time]},", by_time[time]) for time in sorted(by_time)]
         yield "".join([prefix + prefix.join(texts) for prefix, texts in times])[1:] + "\n"
 
 
@@ -83,6 +83,6 @@ def _after_time(block: Block) -> list[str]:
     """Return each fix's line, without its time."""
     tag, place = NAMES[block.tag], f"{NAMES[block.floor]},{NAMES[block.zone]}"
     return [
-        f"{tag},{_FROM_CM[x]},{_FROM_CM[y]},{place},{_FROM_CM[radius]},{_FROM_MS[age]}"
+        f"{tag},{FROM_CM[x]},{FROM_CM[y]},{place},{FROM_CM[radius]},{FROM_MS[age]}"
         for x, y, radius, age in zip(*block.values(), strict=True)
     ]

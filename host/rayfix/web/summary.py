@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from rayfix.log.fix_blocks import Block, Row
 from rayfix.log.history import History, Period
 from rayfix.site.schema import Site
 from rayfix.web.grids import floor_grids
+from rayfix.web.outside import Outlines
 from rayfix_codegen.storage import Array
 
 SAMPLES = 30_000
@@ -27,7 +27,6 @@ MOST_CELLS_ACROSS = 150
 class Place(NamedTuple):
     zone: str | None
     outside: bool = False
-    """In no zone, and beyond the floor's outline."""
 
 
 class Stay(NamedTuple):
@@ -42,7 +41,7 @@ class Stay(NamedTuple):
 def summarise(history: History, period: Period, site: Site, now: float) -> dict[str, Any]:
     """One tag's zones and visits are always exact. With too many fixes, the rest comes from samples."""
     periods_ms = defaultdict(lambda: round(1000 * site.period), history.run_periods_ms())
-    outlines = {floor.id: shapely.Polygon(floor.outline) for floor in site.floors if floor.outline}
+    outlines = Outlines(site)
     spans, blocks, step_s = history.overlaps(period), history.few_blocks(period), None
     if blocks is None:
         step_s = max(site.period, math.ceil(sum(span.last - span.first for span in spans) / SAMPLES))
@@ -89,26 +88,20 @@ def _metres(centimetres: Sequence[int | None]) -> Array:
     return np.asarray(np.array(centimetres, float) / 100)
 
 
-def _is_outside(outline: shapely.Polygon, x: Array, y: Array) -> Array:
-    return np.asarray(~(shapely.intersects_xy(outline, x, y) | np.isnan(x + y)))
-
-
-def _totals(fixes: pd.DataFrame, outlines: dict[str, shapely.Polygon]) -> dict[Place, float]:
+def _totals(fixes: pd.DataFrame, outlines: Outlines) -> dict[Place, float]:
     outside = np.zeros(len(fixes), bool)
-    for floor, outline in outlines.items():
+    for floor in outlines.by_floor:
         here = ((fixes["floor"] == floor) & (fixes["zone"] == "")).to_numpy()
-        outside[here] = _is_outside(outline, fixes["x"].to_numpy()[here], fixes["y"].to_numpy()[here])
+        outside[here] = outlines.beyond(floor, fixes["x"].to_numpy()[here], fixes["y"].to_numpy()[here])
     totals = fixes.assign(outside=outside).groupby(["zone", "outside"], observed=True, as_index=False)["seconds"].sum()
     return {Place(zone or None, bool(out)): float(seconds) for zone, out, seconds in totals.itertuples(index=False)}
 
 
-def _stays(blocks: Iterable[Block], periods_ms: dict[int, int], outlines: dict[str, shapely.Polygon]) -> Iterator[Stay]:
+def _stays(blocks: Iterable[Block], periods_ms: dict[int, int], outlines: Outlines) -> Iterator[Stay]:
     for block in blocks:
-        period, times, parts = periods_ms[block.run], block.times, [(False, block.size)]
-        if block.zone is None and block.floor in outlines:
-            outside = _is_outside(outlines[block.floor], *map(_metres, block.values()[:2]))
-            parts = [(out, len(list(same))) for out, same in groupby(outside.tolist())]
-        for out, count in parts:
+        period, times = periods_ms[block.run], block.times
+        for out, same in groupby(outlines.of_block(block)):
+            count = len(list(same))
             part, times, place = times[:count], times[count:], Place(block.zone, out)
             if block.step > LONGEST_GAP_PERIODS * period:
                 yield from (Stay(place, time - period, time, period) for time in part)

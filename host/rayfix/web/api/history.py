@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field
 from starlette.responses import Response, StreamingResponse
@@ -12,8 +14,10 @@ from starlette.responses import Response, StreamingResponse
 from rayfix.log.exporting import fixes_csv
 from rayfix.log.fix_blocks import to_fix
 from rayfix.log.history import Period
-from rayfix.site.fields import Table
+from rayfix.site.fields import Name, Table
+from rayfix.web.erasing import erase
 from rayfix.web.http import Call, route
+from rayfix.web.local_csv import file_name, local_csv
 from rayfix.web.station import Station
 from rayfix.web.summary import summarise
 
@@ -44,12 +48,21 @@ class _Fixes(_Selection):
     step: float | None = Field(default=None, ge=0.1)
 
 
+class _Export(_Selection):
+    timezone: ZoneInfo | None = None
+
+
+class _Erasure(Table):
+    tag: Name
+
+
 class _Alerts(_Selection):
     limit: int = Field(default=100, ge=0, le=100_000)
 
 
 def _spans(station: Station, call: Call) -> list[dict[str, Any]]:
-    return [span._asdict() for span in station.history.spans()]
+    names = {tag: {"name": name} for tag, name in station.history.names().items()}
+    return [span._asdict() | names.get(span.tag, {}) for span in station.history.spans()]
 
 
 def _fixes(station: Station, call: Call) -> list[dict[str, Any]]:
@@ -64,10 +77,17 @@ def _summary(station: Station, call: Call) -> dict[str, Any]:
 
 
 def _export(station: Station, call: Call) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="fixes.csv"'}
-    return StreamingResponse(
-        fixes_csv(station.history.log, *call.query(_Selection).period), media_type="text/csv", headers=headers
-    )
+    asked, history = call.query(_Export), station.history
+    if asked.timezone is None:
+        lines, name = fixes_csv(history.log, *asked.period), 'filename="fixes.csv"'
+    else:
+        wanted = history, asked.period, station.site, asked.timezone
+        lines, name = local_csv(*wanted), f"filename*=UTF-8''{quote(file_name(*wanted), safe='')}"
+    return StreamingResponse(lines, media_type="text/csv", headers={"Content-Disposition": f"attachment; {name}"})
+
+
+def _erase(station: Station, call: Call) -> dict[str, Any]:
+    return erase(station.history.log, station.sites.folder, station.site, call.body(_Erasure).tag)
 
 
 def _alerts(station: Station, call: Call) -> dict[str, Any]:
@@ -82,5 +102,6 @@ ROUTES = [
     route("GET", "/history/fixes", _fixes),
     route("GET", "/history/summary", _summary),
     route("GET", "/history/fixes.csv", _export),
+    route("POST", "/history/erase", _erase),
     route("GET", "/alerts", _alerts),
 ]

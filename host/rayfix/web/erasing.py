@@ -1,0 +1,35 @@
+"""Erasing a person's history while the server runs, and saying what remains of them."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rayfix.errors import RayfixError
+from rayfix.log.forgetting import erase_tag
+from rayfix.site.loading import SURVEY_FILE
+from rayfix.site.readings import READING_COLUMNS
+from rayfix.site.schema import Site
+from rayfix.site.steps import set_aside_name
+from rayfix.site.tables import read_table
+from rayfix.site.transaction import EDITS_FOLDER
+from rayfix.site.undo_history import read_steps
+from rayfix.text import counted
+
+
+def erase(log: Path, folder: Path, site: Site, tag: str) -> dict[str, Any]:
+    return {"records": erase_tag(log, tag), "remains": _remains(folder, site, tag)}
+
+
+def _remains(folder: Path, site: Site, tag: str) -> list[str]:
+    remains = []
+    if tag in site.tag_ids:
+        remains.append("The tag is still listed, so it is logged again whenever it is heard.")
+    elif not site.tags:
+        remains.append("The site lists no tags, so any that is reported to it is logged, this one too.")
+    for name in SURVEY_FILE, set_aside_name(SURVEY_FILE):
+        with suppress(RayfixError, OSError):
+            if count := int((read_table(folder / name, READING_COLUMNS)[0]["tag"] == tag).sum()):
+                remains.append(f"{name} has {counted(count, 'reading')} that this tag recorded for the survey.")
+    if read_steps(folder):
+        remains.append(f"The copies kept for Undo, in the site's {EDITS_FOLDER} folder, may have its name and key.")
+    return [*remains, "Backups, exported files, and what was sent to MQTT or a webhook are beyond rayfix's reach."]
