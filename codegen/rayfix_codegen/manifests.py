@@ -19,9 +19,6 @@ project({{name}} C)
 CMAKE_LIBRARY = """
 add_library({name} STATIC {sources})
 target_include_directories({name} PUBLIC "${{CMAKE_CURRENT_SOURCE_DIR}}")
-if(NOT MSVC)
-    target_link_libraries({name} INTERFACE m) # only probabilities need it
-endif()
 if(PICO_ON_DEVICE) # puts straight-line code in RAM
     target_compile_definitions({name} PRIVATE PICO_ON_DEVICE=1)
 endif()

@@ -36,7 +36,7 @@ def test_the_example_prints_the_label_and_the_probabilities(tmp_path, kind, boar
     sample = SEEN[2:]  # the example predicts the first row
     compiled = rayfix.compile_mlp(digits_mlp(kind), sample, tmp_path, board=board)
     if board == "generic":
-        run([need("gcc"), *STRICT, "-pedantic", "-fsanitize=undefined", "mlp_example.c", "mlp.c", "-lm"], tmp_path)
+        run([need("gcc"), *STRICT, "-pedantic", "-fsanitize=undefined", "mlp_example.c", "mlp.c"], tmp_path)
     printed = run([tmp_path / "a.out"] if board == "generic" else [need("micropython"), "mlp_example.py"], tmp_path)
     probabilities = compiled.predict_proba(sample[:1])[0]
     words, *numbers = printed.decode().rstrip().rsplit("\n", len(probabilities))

@@ -146,6 +146,7 @@ def test_every_board_has_a_format(tmp_path, board):
         ({"name": "class"}, "can't name a module"),
         ({"name": "math", "board": "pico"}, "can't name a module"),
         ({"name": "network", "board": "picow"}, "can't name a module"),
+        ({"name": "default", "format": "emlearn"}, "a word of C's"),
         ({"board": "z80"}, "no board called"),
         ({"format": "native"}, "no format 'native' for generic"),
         ({"folder": Path(__file__)}, "can't write"),

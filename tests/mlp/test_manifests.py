@@ -53,7 +53,7 @@ def build_with_cmake(project, lines):
 
 
 def test_every_c_file_can_be_given_to_the_compiler(project):
-    run([need("gcc"), *STRICT, "-Ilib", *project.glob("lib/*.c"), "app.c", "-lm"], project)
+    run([need("gcc"), *STRICT, "-Ilib", *project.glob("lib/*.c"), "app.c"], project)
     assert run([project / "a.out"], project) == PRINTED
 
 
@@ -68,7 +68,7 @@ def test_the_zephyr_module_builds_against_stand_ins_for_zephyrs_commands(project
         "macro(zephyr_library_sources)\ntarget_sources(module PRIVATE ${ARGN})\nendmacro()",
         "macro(zephyr_include_directories)\ntarget_include_directories(module PUBLIC ${ARGN})\nendmacro()",
         f"add_subdirectory(lib/{module['build']['cmake']})",
-        "target_link_libraries(app module m)",
+        "target_link_libraries(app module)",
     ]
     assert build_with_cmake(project, lines) == PRINTED
 

@@ -26,6 +26,7 @@ def companion_files(compiled: CompiledMlp, target: Target, sample: Array, column
         "NAME": name.upper(),
         "format": compiled.format,
         "classes": compiled.classes,
+        "decays": np.exp(-mlp.outputs.scale[0] * 2.0 ** np.arange(16)).round(12).tolist(),
         "report": repr(compiled),
         "sides": {"input": _described(mlp.inputs, columns), "output": _described(mlp.outputs, [])},
         "vectors": {"inputs": vectors.tolist(), "outputs": mlp.run(vectors).tolist()},

@@ -12,6 +12,8 @@ from rayfix_codegen.wasm import Sandbox, compile_module
 with np.errstate():  # importing emlearn makes every NumPy warning an error; this puts that back
     import emlearn
 
+__all__ = ["emlearn", "header", "predict"]
+
 MOST_INSTRUCTIONS = 10**13
 
 DRIVER = """

@@ -113,6 +113,8 @@ def _format_for(board: Board, format: Format | None) -> Format:
 
 def _check_name(name: str, format: Format) -> None:
     check_identifier(name)
+    if format == "emlearn" and emlearn_float.emlearn.cgen.identifier_is_reserved(name):
+        raise CodegenError(f"{name!r} is a word of C's, so it can't name the network: choose another name")
     is_module = format in ("native", "viper")
     if keyword.iskeyword(name) or (is_module and name in sys.stdlib_module_names | MICROPYTHON_MODULES):
         raise CodegenError(f"{name!r} is a word of Python's, so it can't name a module: choose another name")
