@@ -26,6 +26,7 @@ QUIET_CHROMIUM = [
     "--disable-sync",
 ]
 PATIENCE_MS = 120_000
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 class Answer(NamedTuple):
@@ -137,7 +138,7 @@ class Visitor:
         self.page.on("pageerror", lambda error: self.faults.append(error.stack))
         self.page.on("request", lambda request: "//127.0.0.1:" in request.url or self.faults.append(request.url))
         self.page.goto(url)
-        self.panel = self.page.locator("#panel")
+        self.panel, self.toasts, self.dialog = map(self.page.locator, ["#panel", "#toasts", "#dialog"])
 
     def open(self, tab):
         self.page.locator("#tabs").get_by_role("link", name=tab).click()
@@ -161,6 +162,18 @@ class Visitor:
     def tap(self, *points):
         for x, y in points:
             self.page.mouse.click(*self.pixel(x, y))
+
+    def touch(self, *points):
+        for x, y in points:
+            self.page.touchscreen.tap(*self.pixel(x, y))
+
+    def double_tap(self, name):
+        """Click twice where a button is, whatever is there the second time."""
+        button = self.page.get_by_role("button", name=name, exact=True)
+        button.click(trial=True)
+        box = button.bounding_box()
+        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        self.page.mouse.click(*middle, click_count=2, delay=30)
 
     def drag(self, start, end):
         start, end = self.pixel(*start), self.pixel(*end)

@@ -83,7 +83,7 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_moving_dot(tmp_path, monkeypa
 
             expect(user.panel).to_contain_text("4 of 4 up")
             user.press("Next: tags")
-            nearest = user.page.get_by_role("button", name="Follow").first
+            nearest = user.page.get_by_role("listitem").filter(has_text="Strongest").get_by_role("button")
             expect(nearest).to_have_accessible_name(re.compile(address(1).hex(":")))
             nearest.click()
             user.type("Name of the tag", "keys")
@@ -95,7 +95,7 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_moving_dot(tmp_path, monkeypa
                 proposed = server.get("survey")["next"]
                 standing[:] = proposed["x"], proposed["y"]
                 user.tap(standing)
-                expect(user.page.get_by_text("Stand still")).to_be_visible()
+                expect(user.page.get_by_text("Turn slowly on the spot", exact=True)).to_be_visible()
                 expect(user.panel).to_contain_text(f"{count}place")
 
             user.page.get_by_role("link", name="Next: train").click()

@@ -17,9 +17,8 @@ from rayfix.sources import SourceOptions
 from rayfix.web.demo import demo_station
 from support.sites import small_plan
 from support.tools import eventually
-from support.web import command_serving, fix, served, station_in
+from support.web import PHONE, command_serving, fix, served, station_in
 
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 TABS = ["Live", "History", "Alerts", "Site", "Survey", "Model"]
 
 
@@ -171,7 +170,7 @@ def test_a_survey_by_touch_goes_on_with_the_tab_closed_and_can_be_undone(walking
     user = visit(walking.url + "#survey", **PHONE)
     user.page.get_by_label("Record for").select_option("60")
     user.page.touchscreen.tap(*user.pixel(2, 2))
-    expect(user.page.get_by_text("Stand still")).to_be_visible()
+    expect(user.page.get_by_text("Turn slowly on the spot", exact=True)).to_be_visible()
     user.page.close()
     so_far = walking.get("status")["survey"]["recording"]["readings"]
     eventually(lambda: walking.get("survey")["readings"] > so_far)
@@ -193,7 +192,7 @@ def test_a_survey_by_walking_and_by_room(walking, trained, visit):
     wait_for_readings()
     user.tap((4, 1))
     expect(user.panel).to_contain_text("Saved")
-    user.press("End the walk")
+    walking.send("survey/stop")
     user.press("Room")
     expect(user.page.get_by_role("button", name="Record")).to_be_enabled()
     user.type("The room you are in", "pantry")

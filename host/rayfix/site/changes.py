@@ -16,6 +16,7 @@ KEYS = {"floor": "id", "anchor": "id", "zone": "name", "tag": "id"}
 """What a site lists, and the key by which the rest refers to each. A table's columns have the same names."""
 Renames = Mapping[str, Mapping[str, str]]
 """For each kind, the new name of each old one."""
+_PARTS = {"x": "place", "y": "place", "polygon": "shape", "plan": "picture", "obstacles": "furniture"}
 _Data = dict[str, Any]
 
 
@@ -74,21 +75,21 @@ class Change:
         return any(floor.outline not in (None, outlines.get(floor.id)) for floor in self.after.floors)
 
     def describe(self) -> str:
-        """Say what the edit does, in words that can follow "Undo"."""
+        """Say what the edit does, as "removing the zone hall" does."""
         if self.move:
             return f"{'moving' if self.move.scale == 1 else 'rescaling'} floor {self.move.floor}"
         for kind, renamed in self.renames.items():
-            return "renaming the {} {} to {}".format(kind, *next(iter(renamed.items())))
+            old, new = next(iter(renamed.items()))
+            return f"renaming {_listed(kind, [old])} to {new}"
         for kind in KEYS:
             added = sorted(set(names_of(kind, self.after)) - set(names_of(kind, self.before)))
             for verb, names in ("removing", self.removed(kind)), ("adding", added):
                 if names:
                     return f"{verb} {_listed(kind, names)}"
         for kind in KEYS:
-            for old, new in zip(_entries(kind, self.before), _entries(kind, self.after), strict=True):
-                if keys := [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]:
-                    part = {"x": "place", "y": "place", "polygon": "shape", "plan": "picture", "obstacles": "furniture"}
-                    return f"changing the {part.get(keys[0], keys[0])} of {kind} {getattr(old, KEYS[kind])}"
+            for was, entry in zip(_entries(kind, self.before), _entries(kind, self.after), strict=True):
+                if keys := [key for key in type(was).model_fields if getattr(was, key) != getattr(entry, key)]:
+                    return f"changing the {_PARTS.get(keys[0], keys[0])} of {kind} {getattr(was, KEYS[kind])}"
         return "changing the " + ("alert rules" if self.before.alerts != self.after.alerts else "site's settings")
 
 
@@ -102,7 +103,9 @@ def _entries(kind: str, site: Site) -> Sequence[Table]:
 
 
 def _listed(kind: str, names: Sequence[str]) -> str:
-    return f"the {kind} {names[0]}" if len(names) == 1 else counted(len(names), kind)
+    if len(names) > 1:
+        return counted(len(names), kind)
+    return f"floor {names[0]}" if kind == "floor" else f"the {kind} {names[0]}"
 
 
 def _renamed(kind: str, before: Site, draft: Site) -> dict[str, str]:

@@ -24,9 +24,9 @@ Dependents = Literal["ask", "remove"] | None
 
 
 class HasDependents(RayfixError):
-    def __init__(self, dependents: Sequence[str]) -> None:
-        super().__init__(f"that would also remove {', '.join(dependents)}: change or remove that first")
-        self.dependents = dependents
+    def __init__(self, label: str, dependents: Sequence[str]) -> None:
+        super().__init__(f"{label} would also remove {', '.join(dependents)}: change or remove that first")
+        self.label, self.dependents = label, dependents
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def edit_site(
             files.draft(SITE_FILE).write_text(site_text(folder, change.after), encoding="utf-8")
         removed, reasons = _adapt_tables(files, change, _tables(change))
         if (change.dependents and dependents != "remove") or (reasons and dependents == "ask"):
-            raise HasDependents([*change.dependents, *reasons])
+            raise HasDependents(change.describe(), [*change.dependents, *reasons])
         if files.drafts or new_keys:
             step = push_step(files, change.describe(), removed, renames=change.renames, move=move)
             if new_keys:
@@ -99,7 +99,7 @@ def undo_step(folder: Path, dependents: Dependents = None) -> Done:
         change = Change(load_site(folder), earlier, renames, step.move and step.move.inverse())
         _, reasons = _adapt_tables(files, change, [path for path in _tables(change) if path.name not in restored])
         if reasons and dependents == "ask":
-            raise HasDependents(reasons)
+            raise HasDependents("undoing that", reasons)
         for name in set(step.changed) - set(restored):
             _put_rows_back(files, step, name)
         if keys := Secrets(copies).section("irks"):

@@ -121,13 +121,16 @@ class Recorder:
             if room:
                 unlist_room(folder, room)
 
+    def can_undo(self) -> bool:
+        return bool(self._takes or self._file.revision or self._follows_removal())
+
     def remove(self, selection: Selection | None) -> None:
         """Set some of the survey aside, or with no selection all of it."""
         with self._lock:
             self._check_free(self.recording() is None)
             removed = remove_from_survey(self._file.folder, selection).removed
             self._takes.clear()
-            self._message = Message(True, f"Moved to {UNDONE_FILE}: {' and '.join(removed)}. Undo brings that back.")
+            self._message = Message(True, f"Set aside {' and '.join(removed)}, in {UNDONE_FILE}.")
 
     def recording(self) -> Recording | None:
         with self._lock:

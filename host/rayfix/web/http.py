@@ -68,7 +68,7 @@ def refuse(request: Request, error: Exception) -> Response:
         message = fault["msg"].removeprefix("Value error, ")
         return JSONResponse({"error": f"{'.'.join(keys)}: {message}" if keys else message}, 400)
     if isinstance(error, HasDependents):
-        return JSONResponse({"error": str(error), "dependents": error.dependents}, 400)
+        return JSONResponse({"error": str(error), "label": error.label, "dependents": error.dependents}, 400)
     return JSONResponse({"error": str(error)}, 409 if isinstance(error, Conflict) else 400)
 
 

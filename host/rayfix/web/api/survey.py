@@ -64,6 +64,7 @@ def progress(station: Station) -> dict[str, Any]:
     return {
         "exists": bool(revision),
         "revision": f"{revision}-{station.sites.revision}",
+        "can_undo": station.recorder.can_undo(),
         "heard": station.recorder.heard(),
         "recording": recording and {**vars(recording), "path": [place._asdict() for place in recording.path]},
         "message": message and asdict(message),

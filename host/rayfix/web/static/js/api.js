@@ -20,12 +20,12 @@ export function upload(path, file) {
 
 async function answer(request) {
   const response = await request.catch(() => {
-    throw new Error("Can't reach rayfix. Is `rayfix serve` still running?");
+    throw new Error("Can't reach rayfix. Check the network, and that `rayfix serve` is still running.");
   });
   if (response.ok) return response.json();
   const body = await response.json().catch(() => ({}));
   const message = body.error ?? `The server failed (${response.status}). See its messages.`;
-  throw Object.assign(new Error(message), { status: response.status });
+  throw Object.assign(new Error(message), { status: response.status, body });
 }
 
 /** Wrap `load` so that an old answer can't overtake a newer. Calls made while it runs share one more run. */

@@ -1,5 +1,6 @@
 // Views are functions that describe elements with h(); patch() makes the document match.
 // Strings only ever become text nodes or attribute values, so a name can't turn into markup.
+import { once } from "./once.js";
 
 const SVG_TAGS = new Set(["svg", "path"]);
 const PROPERTIES = new Set(["value", "checked"]);
@@ -57,7 +58,8 @@ function create(tag) {
 }
 
 function assign(node, name, value) {
-  if (name.startsWith("on")) node[name] = value;
+  if (name === "onclick" || name === "onsubmit") node[name] = value && once(value);
+  else if (name.startsWith("on")) node[name] = value;
   else if (PROPERTIES.has(name)) node[name] = value ?? "";
   else if (name === "style") node.style.cssText = value ?? "";
   else if (value == null || value === false) node.removeAttribute(name);

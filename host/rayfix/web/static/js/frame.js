@@ -1,7 +1,7 @@
 // What surrounds every page: header, tabs, banners, map controls and toasts.
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { fit, zoom } from "./map/map.js";
+import { fit, viewOtherFloor, zoom } from "./map/map.js";
 import { changed, floorName, state } from "./state.js";
 import { iconButton, segments } from "./widgets.js";
 
@@ -52,7 +52,7 @@ export function banners() {
 export function showFloor(id) {
   if (id === state.floor || !state.site.floors.some((floor) => floor.id === id)) return;
   state.floor = id;
-  fit();
+  viewOtherFloor();
   changed();
 }
 

@@ -1,7 +1,8 @@
 // Starts the page and switches between its parts.
 //
 // A page is an object with a `title`, an `icon` and `panel()`. It may also have `overlay()`, `enter()`, `leave()`,
-// and what the map asks for: `cells()`, `drawStill()`, `drawMoving()`, `aiming()`, `tap()`, `hover()`, `grab()`.
+// and what the map asks for: `cells()`, `drawStill()`, `drawMoving()`, `aiming()`, `tap()`, `doubleTap()`,
+// `hover()`, `grab()`, and `steady` if the view is to stay put when the floor changes.
 import { alertsPage } from "./alerts/page.js";
 import { patch } from "./dom.js";
 import { editorPage } from "./editor/page.js";
@@ -14,6 +15,7 @@ import { darkMode, readTheme } from "./map/theme.js";
 import { modelPage } from "./model/page.js";
 import { changed, onChange, state, toast } from "./state.js";
 import { surveyPage } from "./survey/page.js";
+import { sentence } from "./widgets.js";
 
 const pages = {
   live: livePage,
@@ -64,7 +66,7 @@ darkMode.onchange = () => {
 };
 window.onunhandledrejection = (event) => {
   event.preventDefault();
-  toast(event.reason.message, "bad");
+  if (event.reason.name !== "AbortError") toast(sentence(event.reason.message), "bad");
 };
 
 onChange(start);

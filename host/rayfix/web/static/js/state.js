@@ -3,6 +3,7 @@
 export const state = {
   site: null,
   revision: null,
+  undo: null,
   status: null,
   connected: true,
   floor: null,
@@ -82,8 +83,8 @@ export function anchorName(id) {
   return state.site.anchors.find((anchor) => anchor.id === id)?.name ?? id;
 }
 
-export function setSite({ site, revision }) {
-  Object.assign(state, { site, revision });
+export function setSite({ site, revision, undo }) {
+  Object.assign(state, { site, revision, undo });
   tagIndices = new Map(site.tags.map(({ id }, index) => [id, index]));
   if (!currentFloor()) state.floor = site.floors[0].id;
   changed();

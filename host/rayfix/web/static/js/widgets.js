@@ -7,9 +7,29 @@ export function iconButton(name, label, onclick, attributes = {}) {
   return h("button.plain", { type: "button", title: label, "aria-label": label, onclick, ...attributes }, icon(name));
 }
 
-/** After a removal the next row's button is under the pointer, so the second click of a double one is ignored. */
 export function removeButton(label, remove) {
-  return iconButton("remove", label, (event) => event.detail < 2 && remove());
+  return iconButton("remove", label, remove);
+}
+
+/** A name that is saved as it is typed over. Unless that succeeds, the field goes back to what is true. */
+export function nameInput(name, label, rename) {
+  const onchange = async ({ target }) => {
+    try {
+      await rename(target.value.trim());
+    } finally {
+      target.value = name; // a name that did change gets a new field
+    }
+  };
+  return h("input", { key: name, value: name, "aria-label": label, autocomplete: "off", onchange });
+}
+
+export function checkbox(label, attributes) {
+  return h("label.row", h("input", { type: "checkbox", ...attributes }), label);
+}
+
+/** The server's messages are clauses, as for a terminal. A file's name keeps its case. */
+export function sentence(clause) {
+  return clause.replace(/^[a-z](?=[a-z']*[ ,])/, (letter) => letter.toUpperCase()).replace(/[^.?]$/, "$&.");
 }
 
 /** A row of exclusive choices, given as [value, label] pairs. */

@@ -2,61 +2,96 @@
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { holdStill } from "../map/map.js";
-import { changed } from "../state.js";
+import { changed, state } from "../state.js";
 import { dock, iconButton } from "../widgets.js";
 import { anchorsStep } from "./anchors.js";
 import { boardsStep } from "./boards.js";
+import { coordinates, drawReference, drawRulers, referenceNote } from "./guides.js";
 import { planStep } from "./plan.js";
-import { canUndo, undo } from "./saving.js";
+import { reloadSite, undo } from "./saving.js";
 import { tagsStep } from "./tags.js";
 import { wallsStep } from "./walls.js";
 import { zonesStep } from "./zones.js";
 
 const steps = [planStep, anchorsStep, wallsStep, zonesStep, boardsStep, tagsStep];
 let step = planStep;
+let pointer = null;
 
 export const editorPage = {
   title: "Site",
   icon: "site",
+  steady: true,
   panel: () => [heading(), steps.map(stepSection)],
-  enter: () => step.enter?.(),
   leave: () => step.leave?.(),
   aiming: () => step.aiming?.(),
-  hover: (point) => step.hover?.(point),
+  doubleTap: (point) => step.doubleTap?.(point),
   drawMoving: (painter) => step.draw?.(painter),
+
+  enter() {
+    pointer = null;
+    step.enter?.();
+    reloadSite();
+  },
+
+  drawStill(painter) {
+    drawReference(painter, step.comparing?.());
+    drawRulers(painter);
+  },
 
   overlay() {
     const hint = step.hint?.();
     return step.welcome?.() || (hint && dock(hint));
   },
 
+  hover(point) {
+    pointAt(point);
+    step.sketch?.hover(point);
+  },
+
   // The view must not refit itself to each new point while someone is drawing.
   tap(point) {
     holdStill();
+    pointAt(point);
     return step.tap?.(point);
   },
 
-  grab(point) {
-    const held = step.grab?.(point);
-    if (held) holdStill();
-    return held;
+  grab(start) {
+    const held = step.grab?.(start);
+    if (!held) return null;
+    holdStill();
+    return { ...held, move: (point) => held.move(pointAt(point)) };
   },
 };
+
+function pointAt(point) {
+  pointer = point;
+  changed();
+  return point;
+}
 
 function open(next) {
   step.leave?.();
   step = next;
   step.enter?.();
   changed();
+  // The step that has folded up above it may have pulled it out of sight.
+  requestAnimationFrame(() => document.querySelector(".fold > [aria-expanded=true]")?.scrollIntoView());
 }
 
+// In the middle of a line, the last change is its last point.
 function heading() {
+  const tracing = step.sketch?.draft;
+  const last = tracing ? "the last point" : state.undo?.label;
   return h(
-    "section",
+    "section.pinned",
     h(
       "div.row",
-      h("div.grow", h("h2", "Site"), h("small", "Each change is saved to site.toml.")),
-      iconButton("undo", "Undo the last change", undo, { disabled: !canUndo() }),
+      h(
+        "div.grow",
+        h("div.row", h("h2.grow", "Site"), pointer && h("small.coordinates.number", coordinates(pointer))),
+        h("small.clip", { title: last }, last ? `Undo: ${last}` : "Each change is saved at once."),
+      ),
+      iconButton("undo", "Undo the last change", tracing ? () => step.sketch.undoPoint() : undo, { disabled: !last }),
     ),
   );
 }
@@ -76,6 +111,6 @@ function stepSection(shown, index) {
       h("strong.grow", shown.title),
       h("small", summary || (shown.optional && "optional")),
     ),
-    shown === step && [shown.panel(), onward],
+    shown === step && [shown.panel(), shown.draw && referenceNote(), onward],
   );
 }

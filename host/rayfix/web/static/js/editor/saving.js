@@ -1,25 +1,31 @@
-// Every edit is saved at once, and can be undone.
+// Every edit is saved at once. The server carries it through the survey and the rules, and keeps it for Undo.
 import { get, send } from "../api.js";
-import { changed, setSite, state } from "../state.js";
+import { ask } from "../dialog.js";
+import { h } from "../dom.js";
+import { setSite, state, toast } from "../state.js";
 
-const earlier = [];
 let queue = Promise.resolve();
-let savedRevision = null;
 
-/** Apply `change` to a copy of the site and save that. Edits go out one at a time, in order. */
-export function edit(change) {
-  return inTurn(async () => {
-    const before = state.site;
-    const site = structuredClone(before);
-    change(site);
-    // Undoing past someone else's edit would silently throw it away.
-    if (state.revision !== savedRevision) earlier.length = 0;
-    await save(site);
-    earlier.push(before);
+/**
+ * Apply `change(site, floor)` to a copy of the site and save that. Edits go out one at a time, in order, and `floor`
+ * is the one that was shown when the edit was made. `move` rescales or shifts that floor with all that is on it.
+ */
+export function edit(change, move) {
+  const shown = state.floor;
+  return inTurn("Not saved", () => {
+    const site = structuredClone(state.site);
+    change(site, entryOf(site.floors, "id", shown));
+    return save("PUT", "site", { site, revision: state.revision, move: move && { floor: shown, ...move } });
   });
 }
 
-/** Remove an entry from one of the site's lists. It is found afresh, since an earlier edit may have moved it. */
+/** Find an entry afresh, since an earlier edit may have moved or removed it. */
+export function entryOf(list, key, name) {
+  const entry = list.find((other) => other[key] === name);
+  if (!entry) throw new Error(`${name} is no longer in the site`);
+  return entry;
+}
+
 export function removeFrom(list, entry) {
   return edit((site) => {
     const index = site[list].findIndex((other) => JSON.stringify(other) === JSON.stringify(entry));
@@ -27,30 +33,55 @@ export function removeFrom(list, entry) {
   });
 }
 
-export function canUndo() {
-  return earlier.length > 0 && state.revision === savedRevision;
-}
-
 export function undo() {
-  return inTurn(async () => {
-    if (!canUndo()) return;
-    await save(earlier.at(-1));
-    earlier.pop();
+  return inTurn("Not undone", async () => {
+    const { label } = await save("POST", "site/undo", { step: state.undo?.step });
+    toast(`Undone: ${label}.`);
   });
 }
 
-function inTurn(task) {
-  const turn = queue.then(task);
-  queue = turn.catch(() => {}).then(changed);
-  return turn;
+/** What can be undone also changes with the survey, which leaves the site's revision as it is. */
+export function reloadSite() {
+  return inTurn("Not loaded", async () => setSite(await get("site")));
 }
 
-async function save(site) {
+async function inTurn(failure, task) {
+  const turn = queue.then(task);
+  queue = turn.catch(() => {});
   try {
-    setSite(await send("PUT", "site", { site, revision: state.revision }));
-    savedRevision = state.revision;
+    return await turn;
   } catch (refusal) {
-    setSite(await get("site"));
-    throw refusal;
+    throw refusal.name === "AbortError" ? refusal : new Error(`${failure}: ${lowered(refusal.message)}`);
   }
+}
+
+function lowered(message) {
+  return message.replace(/^[A-Z](?=[a-z'])/, (letter) => letter.toLowerCase());
+}
+
+async function save(method, path, body, dependents = "ask") {
+  try {
+    const saved = await send(method, path, { ...body, dependents });
+    setSite(saved);
+    return saved;
+  } catch (refusal) {
+    if (refusal.status === 409) setSite(await get("site"));
+    if (!refusal.body?.dependents) throw refusal;
+    await confirmRemoval(refusal.body);
+    return save(method, path, body, "remove");
+  }
+}
+
+function confirmRemoval({ label, dependents }) {
+  const list = h(
+    "ul",
+    dependents.map((text) => h("li", text)),
+  );
+  const comfort = h("p.muted", "Readings aren't destroyed, but set aside in a file of the site's folder.");
+  const hasRows = dependents.some((text) => /^[\d,]+ (survey reading|row)/.test(text));
+  return ask(
+    `${label[0].toUpperCase()}${label.slice(1)} also removes`,
+    [list, hasRows && comfort],
+    [["Go ahead", "danger"]],
+  );
 }

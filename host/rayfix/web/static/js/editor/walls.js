@@ -3,34 +3,32 @@ import { h } from "../dom.js";
 import { plural } from "../format.js";
 import { distanceToLine } from "../map/geometry.js";
 import { reach } from "../map/map.js";
-import { currentFloor } from "../state.js";
+import { changed, currentFloor, state } from "../state.js";
 import { segments } from "../widgets.js";
 import { edit } from "./saving.js";
 import { Sketch } from "./sketch.js";
 
 const TOOLS = {
-  outline: {
-    label: "Outline",
-    fewest: 3,
-    hint: "Tap each outer corner of the floor, and the first again to close it.",
-  },
-  walls: { label: "Wall", fewest: 2, hint: "Tap along a wall. Stop at each door: tracks go through the gaps." },
-  obstacles: { label: "Furniture", fewest: 3, hint: "Tap the corners of something that people walk round." },
+  outline: { label: "Outline", hint: "Tap each outer corner of the floor, and the first again to close it." },
+  walls: { label: "Wall", hint: "Tap along a wall. Stop at each door: tracks go through the gaps." },
+  obstacles: { label: "Furniture", hint: "Tap the corners of something that people walk round." },
   erase: { label: "Erase", hint: "Tap the line to remove." },
 };
-const sketch = new Sketch(shapes);
-let tool = "outline";
+const sketch = new Sketch((_, floor) => [floor.outline ?? [], ...floor.walls, ...floor.obstacles]);
+// What was picked on each floor. Until then it is whichever the floor needs next.
+const picked = new Map();
 
 export const wallsStep = {
   title: "Walls",
   optional: true,
+  sketch,
   aiming: () => true,
-  enter: () => choose(currentFloor().outline ? "walls" : "outline"),
-  leave: () => sketch.clear(),
-  hover: (point) => sketch.hover(point),
+  enter: () => picked.clear(),
   grab: (point) => sketch.grab(point),
   draw: (painter) => sketch.draw(painter),
-  hint: () => (sketch.points.length ? sketch.buttons(TOOLS[tool].fewest, finish) : TOOLS[tool].hint),
+  hint: () => (sketch.draft ? sketch.buttons(finish) : TOOLS[tool()].hint),
+  tap: (point) => (tool() === "erase" ? erase(point) : sketch.tap(point, tool()) && finish()),
+  doubleTap: () => sketch.isEnough && finish(),
 
   summary() {
     const { walls, outline } = currentFloor();
@@ -41,44 +39,50 @@ export const wallsStep = {
     h("p.muted", "The outline says where a tag can be. Walls weaken signals and keep tracks to the doors."),
     segments(
       Object.entries(TOOLS).map(([name, { label }]) => [name, label]),
-      tool,
+      tool(),
       choose,
     ),
   ],
-
-  tap(point) {
-    if (tool === "erase") return erase(point);
-    return sketch.tap(point) && sketch.points.length >= TOOLS[tool].fewest && finish();
-  },
 };
 
-function shapes(site) {
-  const floor = currentFloor(site);
-  return [floor.outline ?? [], ...floor.walls, ...floor.obstacles];
+function tool() {
+  return sketch.draft?.kind ?? picked.get(state.floor) ?? (currentFloor().outline ? "walls" : "outline");
 }
 
+// A line that was begun with the wrong tool needn't be traced again.
 function choose(name) {
-  tool = name;
-  sketch.clear();
+  if (name === "erase" && sketch.draft) throw new Error("First finish the line that you are drawing, or cancel it.");
+  if (sketch.draft) sketch.draft.kind = name;
+  picked.set(state.floor, name);
+  changed();
 }
 
 function finish() {
-  const [kind, line, polygon] = [tool, sketch.points, sketch.polygon()];
-  choose(kind === "outline" ? "walls" : kind);
-  return edit((site) => {
-    if (kind === "outline") currentFloor(site).outline = polygon;
-    else currentFloor(site)[kind].push(kind === "walls" ? line : polygon);
+  return sketch.finish(async ({ floor: id, kind, points }) => {
+    if (kind === "outline") picked.set(id, "walls");
+    const isNew = (shapes) => !shapes.some((shape) => JSON.stringify(shape) === JSON.stringify(points));
+    await edit((_, floor) => {
+      // A line may have been saved although the answer was lost, and is then finished again.
+      if (kind === "outline") floor.outline = points;
+      else if (isNew(floor[kind])) floor[kind].push(points);
+    }).catch((refusal) => {
+      picked.set(id, kind);
+      throw refusal;
+    });
   });
 }
 
 function erase(point) {
-  const touched = (line) => distanceToLine(line, point) < reach();
-  const edgeTouched = (polygon) => touched([...polygon, polygon[0]]);
-  return edit((site) => {
-    const floor = currentFloor(site);
-    const [wall, obstacle] = [floor.walls.findLastIndex(touched), floor.obstacles.findLastIndex(edgeTouched)];
-    if (wall >= 0) floor.walls.splice(wall, 1);
-    else if (obstacle >= 0) floor.obstacles.splice(obstacle, 1);
-    else if (floor.outline && edgeTouched(floor.outline)) delete floor.outline;
+  const near = reach();
+  return edit((_, floor) => {
+    const edge = (polygon) => [...polygon, polygon[0]];
+    const lines = [
+      ...floor.walls.map((wall, index) => [wall, () => floor.walls.splice(index, 1)]),
+      ...floor.obstacles.map((obstacle, index) => [edge(obstacle), () => floor.obstacles.splice(index, 1)]),
+      ...(floor.outline ? [[edge(floor.outline), () => delete floor.outline]] : []),
+    ];
+    const gaps = lines.map(([line]) => distanceToLine(line, point));
+    const least = Math.min(...gaps);
+    if (least < near) lines[gaps.indexOf(least)][1]();
   });
 }

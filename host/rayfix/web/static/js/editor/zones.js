@@ -1,31 +1,31 @@
 // Step 4: zones, the named areas that fixes and alerts speak of.
 import { h } from "../dom.js";
 import { plural } from "../format.js";
-import { drawnZones, zoneColour } from "../map/floor.js";
-import { changed, onFloor, state } from "../state.js";
-import { form, removeButton } from "../widgets.js";
-import { edit, removeFrom } from "./saving.js";
+import { zoneColour } from "../map/floor.js";
+import { changed, onFloor, setting, state } from "../state.js";
+import { form, nameInput, removeButton } from "../widgets.js";
+import { edit, entryOf, removeFrom } from "./saving.js";
 import { Sketch } from "./sketch.js";
 
-const sketch = new Sketch((site) => drawnZones(site).map((zone) => zone.polygon));
-let naming = false;
+const sketch = new Sketch((site, floor) =>
+  site.zones.filter((zone) => zone.polygon && (zone.floor ?? floor.id) === floor.id).map((zone) => zone.polygon),
+);
+const naming = () => sketch.draft?.closed;
 
 export const zonesStep = {
   title: "Zones",
   optional: true,
-  aiming: () => !naming,
-  leave: reset,
-  hover: (point) => naming || sketch.hover(point),
+  sketch,
+  aiming: () => !naming(),
   grab: (point) => sketch.grab(point),
   draw: (painter) => sketch.draw(painter),
-  tap: (point) => !naming && sketch.tap(point) && sketch.points.length > 2 && askName(),
+  tap: (point) => !naming() && sketch.tap(point, "zone") && askName(),
+  doubleTap: () => sketch.isEnough && askName(),
   summary: () => state.site.zones.length > 0 && plural(state.site.zones.length, "zone"),
 
   hint() {
-    if (naming) return nameForm();
-    return sketch.points.length
-      ? sketch.buttons(3, askName)
-      : "Tap the corners of a room, and the first again to close it.";
+    if (naming()) return nameForm();
+    return sketch.draft ? sketch.buttons(askName) : "Tap the corners of a room, and the first again to close it.";
   },
 
   panel: () => [
@@ -37,13 +37,8 @@ export const zonesStep = {
   ],
 };
 
-function reset() {
-  naming = false;
-  sketch.clear();
-}
-
-function askName() {
-  naming = true;
+async function askName() {
+  sketch.draft.closed = true;
   changed();
 }
 
@@ -54,31 +49,28 @@ function nameForm() {
     addZone,
     h("input", { ...input, required: true, autofocus: true }),
     h("button.primary", "Add"),
-    h("button", { type: "button", onclick: reset }, "Cancel"),
+    h("button", { type: "button", onclick: setting(sketch.draft, { closed: false }) }, "Back"),
   );
 }
 
 async function addZone({ name }) {
-  const zone = { name: name.trim(), floor: state.floor, polygon: sketch.polygon() };
+  const { draft } = sketch;
+  const zone = { name: name.trim(), floor: draft.floor, polygon: draft.points };
   await edit((site) => {
     // A room that was surveyed by name is listed already, with no shape.
     const shapeless = site.zones.find((other) => other.name === zone.name && !other.polygon);
     if (shapeless) Object.assign(shapeless, zone);
     else site.zones.push(zone);
   });
-  reset();
+  sketch.drop(draft);
 }
 
 function zoneItem(zone) {
-  const rename = ({ target }) =>
-    edit((site) => {
-      site.zones.find(({ name }) => name === zone.name).name = target.value.trim();
-      for (const rule of site.alerts) if (rule.zone === zone.name) rule.zone = target.value.trim();
-    });
+  const rename = (name) => edit((site) => (entryOf(site.zones, "name", zone.name).name = name));
   return h(
     "li.item",
     h("span.dot.tag", { style: `color: ${zoneColour(zone.name)}` }),
-    h("input", { value: zone.name, "aria-label": `Name of ${zone.name}`, onchange: rename }),
+    nameInput(zone.name, `Name of ${zone.name}`, rename),
     removeButton(`Remove ${zone.name}`, () => removeFrom("zones", zone)),
   );
 }

@@ -32,6 +32,16 @@ export class Camera {
     return left >= 0 && left <= this.width && top >= 0 && top <= this.height;
   }
 
+  /** What is in view, as a box of metres. */
+  get box() {
+    return [...this.toMetres([0, this.height]), ...this.toMetres([this.width, 0])];
+  }
+
+  overlaps([left, bottom, right, top]) {
+    const { box } = this;
+    return left < box[2] && right > box[0] && bottom < box[3] && top > box[1];
+  }
+
   pan(right, down) {
     this.centre = [this.centre[0] - right / this.pixelsPerMetre, this.centre[1] + down / this.pixelsPerMetre];
   }

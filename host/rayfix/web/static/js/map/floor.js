@@ -9,12 +9,12 @@ const SURVEYED_REACH_M = 1.5;
 const LETTER_WIDTH = 0.6; // of the font's size
 const LABELS_FROM_PIXELS_PER_METRE = 24;
 
-export function placedAnchors(site = state.site) {
-  return site.anchors.filter((anchor) => onFloor(anchor) && pointOf(anchor));
+export function placedAnchors() {
+  return state.site.anchors.filter((anchor) => onFloor(anchor) && pointOf(anchor));
 }
 
-export function drawnZones(site = state.site) {
-  return site.zones.filter((zone) => onFloor(zone) && zone.polygon);
+export function drawnZones() {
+  return state.site.zones.filter((zone) => onFloor(zone) && zone.polygon);
 }
 
 export function zoneColour(name) {
@@ -29,16 +29,10 @@ export function zoneSpot(zone) {
   return spots.get(zone);
 }
 
-/** Every point that is drawn on the floor, apart from anchors. Changing one changes the site. */
-export function corners(site = state.site) {
-  const floor = currentFloor(site);
-  const shapes = [
-    floor.outline ?? [],
-    ...floor.walls,
-    ...floor.obstacles,
-    ...drawnZones(site).map((zone) => zone.polygon),
-  ];
-  return shapes.flat();
+/** Every point that is drawn on the floor, apart from anchors. */
+export function corners() {
+  const { outline = [], walls, obstacles } = currentFloor();
+  return [outline, ...walls, ...obstacles, ...drawnZones().map((zone) => zone.polygon)].flat();
 }
 
 const fixBounds = new Map();
@@ -51,14 +45,19 @@ export function noteFix({ x, y, floor }) {
 }
 
 /** Where the site draws no floor, these give its shape. */
-function surveyedPoints() {
+export function surveyedPoints() {
   return (state.survey?.points ?? []).filter(onFloor).map(pointOf);
 }
 
 export function floorBounds() {
+  return knownBounds() ?? EMPTY_FLOOR;
+}
+
+/** The box round all that is known to be on the floor, if anything is. */
+export function knownBounds() {
   const box = placedPicture(currentFloor().plan)?.box;
   const points = [...corners(), ...placedAnchors().map(pointOf), ...surveyedPoints()];
-  if (points.length < 2 && !box) return fixBounds.get(state.floor) ?? EMPTY_FLOOR;
+  if (points.length < 2 && !box) return fixBounds.get(state.floor);
   if (box) points.push(box.slice(0, 2), box.slice(2));
   return bounds(points);
 }
@@ -105,12 +104,15 @@ function drawAnchors(painter) {
   }
 }
 
+export function gridSpacing(camera, pixels = 24) {
+  return [0.1, 1, 5, 10, 50, 100, 1000].find((metres) => metres * camera.pixelsPerMetre >= pixels) ?? 5000;
+}
+
 // The grid doubles as the scale: its spacing is written in the corner.
 function drawGrid(painter) {
   const { camera } = painter;
-  const spacing = [0.1, 1, 5, 10, 50, 100, 1000].find((metres) => metres * camera.pixelsPerMetre >= 24);
-  const [left, top] = camera.toMetres([0, 0]);
-  const [right, bottom] = camera.toMetres([camera.width, camera.height]);
+  const spacing = gridSpacing(camera);
+  const [left, bottom, right, top] = camera.box;
   for (let x = Math.ceil(left / spacing) * spacing; x < right; x += spacing) {
     painter.line(
       [

@@ -1,6 +1,6 @@
 // The one map that every page draws on. It has two canvases, so that moving tags don't redraw the plan.
 import { Camera } from "./camera.js";
-import { drawFloor, floorBounds } from "./floor.js";
+import { drawFloor, floorBounds, knownBounds } from "./floor.js";
 import { watchGestures } from "./gestures.js";
 import { Painter } from "./painter.js";
 
@@ -24,10 +24,11 @@ export function mountMap(element) {
     pan: (right, down) => steer(() => camera.pan(right, down)),
     zoom,
     tap: (pixel) => page.tap?.(camera.toMetres(pixel)),
+    doubleTap: (pixel) => page.doubleTap?.(camera.toMetres(pixel)),
     hover: (pixel) => page.hover?.(camera.toMetres(pixel)),
     grab(pixel) {
       const held = page.grab?.(camera.toMetres(pixel));
-      return held && { move: (to) => held.move(camera.toMetres(to)), drop: held.drop };
+      return held && { ...held, move: (to) => held.move(camera.toMetres(to)) };
     },
   });
 }
@@ -50,6 +51,13 @@ export function zoom(factor, pixel) {
 export function fit() {
   fitting = true;
   redraw();
+}
+
+/** Floors lie above one another, so a view that is held stays, unless nothing of the new floor would be in it. */
+export function viewOtherFloor() {
+  if (page?.steady) holdStill();
+  const box = knownBounds();
+  if (box && !camera.overlaps(box)) fit();
 }
 
 export function holdStill() {

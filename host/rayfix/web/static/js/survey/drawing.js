@@ -12,15 +12,16 @@ export function gapCells() {
   return floorCells(gaps, state.floor, shade);
 }
 
-export function drawSurveyed(painter) {
+/** `next` is the proposed point, if it is to be shown. */
+export function drawSurveyed(painter, next) {
   if (!state.survey) return;
-  const { points, next } = state.survey;
+  const { points } = state.survey;
   const radius = Math.min(5, Math.max(2.5, painter.camera.pixelsPerMetre / 4));
   for (const point of points.filter(onFloor)) {
     const style = { fill: theme.accent, stroke: point.walked ? null : theme.floor, width: radius / 4 };
     painter.circle(pointOf(point), point.walked ? 2.5 : radius, style);
   }
-  if (next && onFloor(next) && !state.status.survey.recording) {
+  if (next) {
     const ring = { fill: theme.accent, fillAlpha: 0.15, stroke: theme.accent, width: 2.5 };
     painter.circle(pointOf(next), RING_PIXELS - 3, ring);
     painter.label("Next", pointOf(next), { colour: theme.accent, offset: [0, -RING_PIXELS - 8] });

@@ -1,15 +1,19 @@
 // The guided survey. The server does the recording, so closing the tab loses nothing.
-import { send, url } from "../api.js";
+import { url } from "../api.js";
 import { h } from "../dom.js";
-import { loadStatus, loadSurvey } from "../events.js";
-import { duration, plural } from "../format.js";
+import { loadSurvey } from "../events.js";
+import { duration } from "../format.js";
 import { showFloor } from "../frame.js";
 import { icon } from "../icons.js";
 import { distance, pointOf, toCentimetre } from "../map/geometry.js";
 import { holdStill, reach } from "../map/map.js";
-import { changed, floorName, now, onFloor, state, tagName } from "../state.js";
-import { bar, dock, field, figures, form, segments, select } from "../widgets.js";
+import { anchorName, changed, floorName, onFloor, state, tagName } from "../state.js";
+import { dock, field, form, segments, select } from "../widgets.js";
+import { act, recording } from "./actions.js";
+import { coverage, problem } from "./coverage.js";
 import { drawProgress, drawSurveyed, gapCells } from "./drawing.js";
+import { progress, waypoint } from "./progress.js";
+import { selection } from "./selection.js";
 
 const MODES = [
   ["point", "Stand"],
@@ -24,21 +28,30 @@ const HELP = {
 const SECONDS = [5, 10, 20, 30, 60];
 const view = { tag: null, mode: "point", seconds: 10, roomSeconds: 60, ...JSON.parse(localStorage.survey ?? "{}") };
 
-const recording = () => state.status.survey.recording;
-
 export const surveyPage = {
   title: "Survey",
   icon: "survey",
   cells: gapCells,
-  drawStill: drawSurveyed,
   drawMoving: drawProgress,
-  aiming: () => mode() !== "room",
-  overlay: () => carriedTag() && dock(recording() ? progress(recording()) : hint()),
+  aiming: () => selection.isActive() || mode() !== "room",
+  grab: (start) => (selection.isActive() ? selection.grab(start) : null),
   panel: () => [
-    h("section", h("h2", "Survey"), state.surveyProblem && problem(), carriedTag() ? controls() : noTag()),
+    heading(),
+    state.surveyProblem && problem(),
+    h("section", carriedTag() ? controls() : noTag()),
     state.survey && coverage(),
     phone(),
   ],
+
+  overlay() {
+    if (selection.isActive()) return dock(selection.hint());
+    return carriedTag() && dock(recording() ? progress() : hint());
+  },
+
+  drawStill(painter) {
+    drawSurveyed(painter, ring());
+    selection.draw(painter);
+  },
 
   enter() {
     state.surveying = true;
@@ -47,18 +60,25 @@ export const surveyPage = {
 
   leave() {
     state.surveying = false;
+    selection.setActive(false);
   },
 
   tap(tapped) {
+    if (selection.isActive()) return selection.tap(tapped);
     if (mode() === "room" || !carriedTag()) return;
     holdStill();
-    const { next } = state.survey ?? {};
-    const proposed = next && onFloor(next) && distance(pointOf(next), tapped) < reach();
-    const [x, y] = toCentimetre(proposed ? pointOf(next) : tapped);
-    if (mode() === "walk") return act("waypoint", { tag: carriedTag(), x, y, floor: state.floor });
-    return act("point", { tag: carriedTag(), x, y, floor: state.floor, seconds: view.seconds });
+    const onRing = ring() && distance(pointOf(ring()), tapped) < reach();
+    const [x, y] = toCentimetre(onRing ? pointOf(ring()) : tapped);
+    const place = { tag: carriedTag(), x, y, floor: state.floor };
+    return mode() === "walk" ? waypoint(place) : act("point", { ...place, seconds: view.seconds });
   },
 };
+
+/** The proposed point, while it is on offer. Only then is it drawn, and only then does a tap snap to it. */
+function ring() {
+  const { next } = state.survey ?? {};
+  return next && onFloor(next) && mode() === "point" && !recording() && !selection.isActive() ? next : null;
+}
 
 function mode() {
   return recording()?.mode ?? view.mode;
@@ -73,21 +93,43 @@ function carriedTag() {
 }
 
 function choose(values) {
+  selection.setActive(false);
   localStorage.survey = JSON.stringify(Object.assign(view, values));
   changed();
 }
 
-async function act(action, body) {
-  await send("POST", `survey/${action}`, body);
-  await loadStatus();
+// How the last action went, and the way to take it back, stay in sight however far the panel is scrolled.
+function heading() {
+  const { message, can_undo: canUndo } = state.status.survey;
+  const note = message && h("p.note.grow", { class: message.ok ? "good" : "warn", role: "status" }, message.text);
+  const undo = h(
+    "button",
+    { disabled: !canUndo, "aria-label": "Undo the last", onclick: () => act("undo") },
+    icon("undo"),
+    "Undo",
+  );
+  return h("section.pinned", h("div.row", note || h("h2.grow", "Survey"), undo));
 }
 
-function problem() {
-  return [h("p.note.bad", state.surveyProblem), undoButton(false)];
+function silence() {
+  const { gateway, survey } = state.status;
+  if (survey.heard.includes(carriedTag()) || recording()?.settle_s) return null;
+  return h(
+    "p.note.warn",
+    gateway.state === "live" ? `No anchor has heard ${tagName(carriedTag())} lately.` : gateway.message,
+  );
 }
 
-function undoButton(disabled) {
-  return h("button.grow", { disabled, onclick: () => act("undo") }, icon("undo"), "Undo the last");
+function unknownAnchors() {
+  const { unknown_anchors: unknown, on_host: onHost, model } = state.status.gateway;
+  // With no model, a gateway on this computer takes up a new anchor by itself.
+  if (!unknown.length || (onHost && !model)) return null;
+  const remedy = onHost ? "Train again" : model ? "Train again, and flash the gateway" : "Flash the gateway again";
+  const names = unknown.map(anchorName).join(", ");
+  return h(
+    "p.note.warn",
+    `The ${model ? "model" : "gateway"} doesn't know ${names}, so the survey would miss that. ${remedy}.`,
+  );
 }
 
 function noTag() {
@@ -95,20 +137,13 @@ function noTag() {
 }
 
 function controls() {
-  const { heard, message } = state.status.survey;
-  const { gateway } = state.status;
   const key = mode() === "room" ? "roomSeconds" : "seconds";
   const lengths = (key === "seconds" ? SECONDS : [...SECONDS, 120, 300]).map((value) => [value, duration(value)]);
   const locked = { disabled: Boolean(recording()) };
   const tags = tagChoices().map((id) => [id, tagName(id)]);
-  const silence =
-    gateway.state === "live" ? `No anchor hears ${tagName(carriedTag())} at the moment.` : gateway.message;
-  const remedy = gateway.model ? "Train again, and flash it" : "Flash it again";
-  const unknown = `The gateway doesn't know ${gateway.unknown_anchors.join(", ")}, so the survey would miss that. ${remedy}.`;
   return [
-    message && h("p.note", { class: message.ok ? "good" : "warn" }, message.text),
-    !heard.includes(carriedTag()) && h("p.note.warn", silence),
-    gateway.unknown_anchors.length > 0 && h("p.note.warn", unknown),
+    silence(),
+    unknownAnchors(),
     segments(MODES, mode(), (chosen) => choose({ mode: chosen })),
     h("p.muted", HELP[mode()]),
     h(
@@ -153,40 +188,6 @@ function hint() {
     `The next point is on ${floorName(next.floor)}.`,
     h("button", { onclick: () => showFloor(next.floor) }, "Show"),
   ];
-}
-
-function progress({ mode: kind, ends, readings, anchors, path }) {
-  const titles = { point: "Stand still", walk: "Tap at the next turn", room: `Walk round ${path[0].zone}` };
-  return [
-    ends != null && h("span.countdown.number", Math.max(0, Math.ceil(ends - now()))),
-    h(
-      "span.grow",
-      h("strong.clip", titles[kind]),
-      h("small.clip", `${plural(readings, "reading")}, ${plural(anchors, "anchor")}`),
-    ),
-    h("button", { onclick: () => act("stop") }, kind === "walk" ? "End the walk" : "Stop"),
-  ];
-}
-
-function coverage() {
-  const { points, rooms, readings, covered } = state.survey;
-  const roomItem = (room) =>
-    h("li.item", h("span.grow.clip", room.zone), h("small.number", plural(room.readings, "reading")));
-  return h(
-    "section",
-    figures(
-      [points.length.toLocaleString(), points.length === 1 ? "place" : "places"],
-      [readings.toLocaleString(), "readings"],
-      covered == null ? [rooms.length, "rooms"] : [`${Math.round(100 * covered)}%`, "covered"],
-    ),
-    covered != null && [bar(covered, { colour: "var(--good)" }), h("small", "Amber is far from anywhere surveyed.")],
-    rooms.length > 0 && h("ul.list", rooms.map(roomItem)),
-    h(
-      "div.row",
-      undoButton(!readings),
-      h("a.button.grow", { href: "#model", class: readings > 0 && "primary" }, "Next: train"),
-    ),
-  );
 }
 
 function phone() {
