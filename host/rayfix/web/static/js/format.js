@@ -1,13 +1,13 @@
 const YEAR_S = 365 * 86400;
 
+/** In two units at most, rounded to the smaller: "1 min 54 s", "2 days 23 h". */
 export function duration(seconds) {
-  const whole = Math.max(0, Math.round(seconds));
-  const minutes = Math.floor(whole / 60);
-  const hours = Math.floor(minutes / 60);
+  const [whole, minutes, hours] = [1, 60, 3600].map((unit) => Math.max(0, Math.round(seconds / unit)));
+  const pair = (count, per, large, small) =>
+    `${Math.floor(count / per).toLocaleString()} ${large}${count % per ? ` ${count % per} ${small}` : ""}`;
   if (whole < 60) return `${whole} s`;
-  if (minutes < 60) return `${minutes} min`;
-  if (hours < 48) return `${hours} h ${minutes % 60} min`;
-  return `${Math.floor(hours / 24)} days`;
+  if (whole < 3600) return pair(whole, 60, "min", "s");
+  return minutes < 48 * 60 ? pair(minutes, 60, "h", "min") : pair(hours, 24, "days", "h");
 }
 
 export function ago(seconds) {
@@ -30,8 +30,9 @@ export function moment(seconds) {
   return date.toLocaleString([], { ...parts, year });
 }
 
-/** The value of a datetime-local field. */
+/** The value of a datetime-local field. It is empty for what is no time. */
 export function localTime(seconds) {
+  if (Number.isNaN(new Date(seconds * 1000).getTime())) return "";
   const offsetSeconds = new Date(seconds * 1000).getTimezoneOffset() * 60;
   return new Date((seconds - offsetSeconds) * 1000).toISOString().slice(0, 16);
 }

@@ -37,7 +37,7 @@ function start() {
 }
 
 function route() {
-  const name = location.hash.slice(1);
+  const name = location.hash.slice(1).split("?")[0];
   const first = state.site.anchors.length ? livePage : editorPage;
   page?.leave?.();
   page = Object.hasOwn(pages, name) ? pages[name] : first;

@@ -3,6 +3,7 @@ import { h } from "../dom.js";
 import { edit, removeFrom } from "../editor/saving.js";
 import { duration } from "../format.js";
 import { icon } from "../icons.js";
+import { byName } from "../search.js";
 import { setting, state, tagName } from "../state.js";
 import { field, form, removeButton, select } from "../widgets.js";
 
@@ -45,8 +46,20 @@ export function rulesSection() {
   );
 }
 
+function ruleText(rule) {
+  if (KINDS[rule.when]) return KINDS[rule.when].text(rule);
+  const limits = [
+    rule.tags?.length && who(rule),
+    rule.below_percent && `below ${rule.below_percent}%`,
+    rule.below_millivolts && `below ${rule.below_millivolts / 1000} V`,
+    rule.db && `by ${rule.db} dB`,
+    rule.seconds && `for ${duration(rule.seconds)}`,
+  ];
+  return [EQUIPMENT[rule.when], ...limits].filter(Boolean).join(", ");
+}
+
 function ruleItem(rule) {
-  const text = KINDS[rule.when]?.text(rule) ?? EQUIPMENT[rule.when];
+  const text = ruleText(rule);
   return h(
     "li.item",
     h("span.grow", text),
@@ -59,8 +72,12 @@ function ruleForm() {
   const kind = KINDS[view.when];
   const kinds = Object.entries(KINDS).map(([when, { label }]) => [when, label]);
   const options = (pairs) => pairs.map(([value, label]) => h("option", { value }, label));
-  const tags = [["", "Any tag"], ...state.site.tags.map(({ id }) => [id, tagName(id)])];
-  const zones = state.site.zones.map(({ name }) => [name, name]);
+  const tags = [
+    ["", "Any tag"],
+    ...state.site.tags.map(({ id }) => [id, tagName(id)]).sort((a, b) => byName(a[1], b[1])),
+  ];
+  const zones = [...new Set(state.site.zones.map(({ name }) => name))].map((name) => [name, name]);
+  const lacksZones = kind.zone && !zones.length;
   return form(
     ".stack",
     addRule,
@@ -75,9 +92,10 @@ function ruleForm() {
       kind.timed &&
         field("Minutes", h("input", { name: "minutes", type: "number", step: "any", min: 0, required: true })),
     ),
+    lacksZones && h("p.note.warn", "The site has no zones yet. ", h("a", { href: "#site" }, "Draw one"), "."),
     h(
       "div.row",
-      h("button.primary.grow", "Add"),
+      h("button.primary.grow", { disabled: lacksZones }, "Add"),
       h("button", { type: "button", onclick: setting(view, { adding: false }) }, "Cancel"),
     ),
   );
@@ -85,6 +103,12 @@ function ruleForm() {
 
 async function addRule({ tag, zone, minutes }) {
   const rule = { when: view.when, zone, tags: tag ? [tag] : undefined, seconds: minutes && 60 * Number(minutes) };
-  await edit((site) => site.alerts.push(rule));
+  if (rule.seconds === 0) throw new Error("Give more than 0 minutes.");
+  await edit((site) => {
+    const isSame = (other) =>
+      ["when", "zone", "seconds", "tags"].every((key) => `${other[key] ?? ""}` === `${rule[key] ?? ""}`);
+    if (site.alerts.some((other) => other.enabled && isSame(other))) throw new Error("That rule is there already.");
+    site.alerts.push(rule);
+  });
   setting(view, { adding: false })();
 }

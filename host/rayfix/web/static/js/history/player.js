@@ -3,7 +3,8 @@ import { get } from "../api.js";
 import { showFloor } from "../frame.js";
 import { freshness } from "../live/tags.js";
 import { between } from "../map/geometry.js";
-import { placeOf } from "../map/markers.js";
+import { inView, placeOf } from "../map/markers.js";
+import { isOutside } from "../places.js";
 import { changed, onFloor, state } from "../state.js";
 
 const [FRAMES_BEHIND, FRAMES_AHEAD] = [15, 45];
@@ -13,6 +14,7 @@ const TICK_MS = 200;
 export class Player {
   range = null;
   speed = 10;
+  problem = null;
   #cursor = 0;
   #sinceMs = null;
   #timer = null;
@@ -29,9 +31,14 @@ export class Player {
   }
 
   open(range) {
-    this.pause();
-    [this.range, this.#held] = [range, null];
+    this.close();
+    this.range = range;
     this.seek(range.end);
+  }
+
+  close() {
+    this.#stop();
+    [this.range, this.#held, this.problem] = [null, null, null];
   }
 
   seek(time) {
@@ -48,9 +55,7 @@ export class Player {
   }
 
   pause() {
-    if (!this.playing) return;
-    clearInterval(this.#timer);
-    [this.#cursor, this.#sinceMs] = [this.time, null];
+    this.#stop();
     this.seek(this.#cursor);
   }
 
@@ -62,14 +67,21 @@ export class Player {
 
   /** The fix of each tag that is present at the cursor. */
   fixes() {
+    if (!this.#held) return [];
     const { time } = this;
-    const newest = this.#held?.tracks.map((fixes) => fixes.findLast((fix) => fix.time <= time)) ?? [];
+    const newest = this.#held.tracks.map((fixes) => fixes.findLast((fix) => fix.time <= time));
     return newest.filter((fix) => fix && time - fix.time <= 2 * this.#held.step);
   }
 
   markers() {
     if (!this.#held) return [];
     return this.#held.tracks.map((fixes) => markerAt(fixes, this.time, this.#held.step)).filter(Boolean);
+  }
+
+  #stop() {
+    if (!this.playing) return;
+    clearInterval(this.#timer);
+    [this.#cursor, this.#sinceMs] = [this.time, null];
   }
 
   #tick() {
@@ -83,19 +95,29 @@ export class Player {
   }
 
   async #fill() {
+    if (!this.range) return;
     const { time, range } = this;
     const step = Math.max(state.site.period, this.playing ? this.speed / FRAMES_A_SECOND : 0);
     const held = this.#held;
     const enough =
       held?.step === step && time >= held.around - 5 * step && time <= held.around + (FRAMES_AHEAD / 2) * step;
+    this.problem = null;
     if (enough) return this.#followFloor();
     if (this.#loading) return;
     this.#loading = true;
     const query = { tag: range.tag, start: time - FRAMES_BEHIND * step, end: time + FRAMES_AHEAD * step, step };
-    const fixes = await get("history/fixes", query).finally(() => (this.#loading = false));
-    if (range === this.range) this.#held = { around: time, step, tracks: tracksOf(fixes) };
+    try {
+      const fixes = await get("history/fixes", query);
+      if (range === this.range) this.#held = { around: time, step, tracks: tracksOf(fixes) };
+    } catch (refusal) {
+      if (range === this.range) {
+        this.#stop();
+        [this.#held, this.problem] = [null, refusal.message];
+      }
+    }
+    this.#loading = false;
     changed();
-    await this.#fill();
+    if (!this.problem) await this.#fill();
   }
 }
 
@@ -111,12 +133,13 @@ function markerAt(fixes, time, step) {
   if (!fix?.point || !onFloor(fix) || time - fix.time > 2 * step) return null;
   const moving = next?.point && onFloor(next) && next.time - fix.time <= 2 * step;
   const before = fixes.slice(Math.max(0, index - FRAMES_BEHIND), index + 1);
-  return {
+  return inView({
     tag: fix.tag,
+    outside: isOutside(fix),
     point: moving ? between(fix.point, next.point, (time - fix.time) / (next.time - fix.time)) : fix.point,
     radius: fix.radius,
     age: fix.age,
     state: freshness(fix.age),
     trail: before.filter((past) => past.point && onFloor(past)).map((past) => past.point),
-  };
+  });
 }

@@ -1,11 +1,12 @@
 // Why a tag is where it is: who hears it, how strongly, and what the model expected there.
 import { get, oneAtATime } from "../api.js";
 import { h } from "../dom.js";
-import { ago, metres } from "../format.js";
+import { ago, metres, moment } from "../format.js";
 import { showFloor } from "../frame.js";
 import { placedAnchors } from "../map/floor.js";
 import { pointOf } from "../map/geometry.js";
 import { tagColour } from "../map/markers.js";
+import { placeName } from "../places.js";
 import { anchorName, changed, onFloor, tagName } from "../state.js";
 import { bar, figures, iconButton } from "../widgets.js";
 import { ageOf, shownPoint, stateOf, tags } from "./tags.js";
@@ -15,6 +16,7 @@ const [WEAKEST_DBM, STRONGEST_DBM] = [-105, -40];
 const SURPRISE_DB = 12;
 let chosen = null;
 let evidence = null;
+let problem = null;
 let timer = null;
 
 export function explained() {
@@ -22,7 +24,7 @@ export function explained() {
 }
 
 export function explain(tag) {
-  [chosen, evidence] = [tag, null];
+  [chosen, evidence, problem] = [tag, null, null];
   clearInterval(timer);
   if (tag !== null) {
     load();
@@ -33,11 +35,11 @@ export function explain(tag) {
 
 const load = oneAtATime(async () => {
   if (chosen === null || document.hidden) return;
-  // A failure is left to the banner that reports a lost connection.
-  const answer = await get("evidence", { tag: chosen }).catch(() => null);
-  if (answer?.tag !== chosen) return;
+  const tag = chosen;
+  const answer = await get("evidence", { tag }).catch((refusal) => ({ refusal }));
+  if (tag !== chosen) return;
   if (answer.floor !== evidence?.floor) showFloor(answer.floor);
-  evidence = answer;
+  [evidence, problem] = answer.refusal ? [null, answer.refusal.message] : [answer, null];
   changed();
 });
 
@@ -47,7 +49,7 @@ function strength(dbm) {
 
 export function drawEvidence(painter) {
   const tag = tags.get(chosen);
-  if (!evidence || !tag?.point || !onFloor(tag.fix)) return;
+  if (!evidence || !tag?.point || !onFloor(tag.fix) || stateOf(tag) !== "live") return;
   const heard = new Map(evidence.anchors.map((row) => [row.anchor, row.rssi]));
   for (const anchor of placedAnchors().filter(({ id }) => heard.get(id) != null)) {
     const weight = strength(heard.get(anchor.id)) ** 2;
@@ -60,7 +62,7 @@ export function evidencePanel() {
   const tag = tags.get(chosen);
   const { fix } = tag;
   const tagState = stateOf(tag);
-  const battery = evidence?.battery_percent != null && ` · battery ${evidence.battery_percent}%`;
+  const position = fix.x != null && `x ${metres(fix.x)}, y ${metres(fix.y)}`;
   return [
     h(
       "section",
@@ -71,18 +73,33 @@ export function evidencePanel() {
         tagState !== "live" && h("span.pill.warn", tagState === "away" ? "Away" : "Stale"),
       ),
       figures(
-        [fix.zone ?? "None", "zone"],
+        [placeName(fix), tagState === "live" ? "where" : "last seen"],
         [fix.radius == null ? "Unknown" : `± ${metres(fix.radius)}`, "90% radius"],
         [ago(ageOf(tag)), "heard"],
       ),
-      h("small", fix.x != null && `x ${metres(fix.x)}, y ${metres(fix.y)}`, battery),
+      h("small", [position, battery()].filter(Boolean).join(" · ")),
     ),
-    evidence && h("section", h("h3", "Who hears it"), signals(evidence.anchors)),
+    h("section", h("h3", "Who hears it"), hearing(tag)),
   ];
 }
 
+function battery() {
+  const { battery_percent: percent, battery_millivolts: millivolts } = evidence ?? {};
+  if (percent != null) return `battery ${percent}%`;
+  return millivolts != null && `battery ${(millivolts / 1000).toFixed(2)} V`;
+}
+
+/** Bars would look live, so a tag that isn't has only the names of the anchors that heard it last. */
+function hearing(tag) {
+  if (problem) return h("p.note.bad", `The signals weren't loaded. ${problem}`);
+  if (stateOf(tag) === "live") return evidence && signals(evidence.anchors);
+  const heard = (evidence?.anchors ?? []).filter((row) => row.rssi != null).sort((a, b) => b.rssi - a.rssi);
+  const nearest = heard.length ? `, most strongly by ${anchorName(heard[0].anchor)}` : "";
+  return h("p.muted", `It was last heard at ${moment(tag.fix.time - tag.fix.age)}${nearest}.`);
+}
+
 function signals(rows) {
-  if (!rows.some((row) => row.rssi != null)) return h("p.muted", "No readings of this tag have arrived lately.");
+  if (!rows.some((row) => row.rssi != null)) return h("p.muted", "Its fixes arrive, but not the readings behind them.");
   const expected = rows.some((row) => row.expected != null);
   const key = [
     h("span.swatch"),

@@ -5,14 +5,14 @@ import { showFloor } from "../frame.js";
 import { nearest } from "../map/geometry.js";
 import { reach } from "../map/map.js";
 import { drawMarkers, tagColour } from "../map/markers.js";
+import { isOutside, placeName } from "../places.js";
+import { byName, found, noMatch, searchField } from "../search.js";
 import { anchorName, changed, floorName, state, tagName } from "../state.js";
 import { figures, segments, titled } from "../widgets.js";
 import { drawEvidence, evidencePanel, explain, explained } from "./evidence.js";
 import { liveRooms } from "./rooms.js";
 import { ageOf, gliding, liveMarkers, stateOf, tags } from "./tags.js";
 
-const SEARCH_FROM_TAGS = 10;
-const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const view = { list: "tags", search: "" };
 
 export const livePage = {
@@ -40,34 +40,36 @@ function show(values) {
 
 function lists() {
   const down = state.anchors.filter((anchor) => anchor.state === "down").length;
+  const unplaced = state.site.tags.filter(({ id }) => !tags.has(id));
   const choices = [
-    ["tags", plural(tags.size, "tag")],
+    ["tags", plural(tags.size, "tag") + (tags.size && unplaced.length ? ` of ${tags.size + unplaced.length}` : "")],
     ["anchors", plural(state.anchors.length, "anchor") + (down ? `, ${down} down` : "")],
   ];
   return [
     h(
       "section",
       segments(choices, view.list, (list) => show({ list })),
-      view.list === "tags" ? tagList() : anchorList(),
+      view.list === "tags" ? tagList(unplaced) : anchorList(),
     ),
     view.list === "tags" ? tags.size > 0 && occupancy() : state.status.gateway.heartbeats.map(gatewaySection),
   ];
 }
 
-function tagList() {
-  if (!tags.size) return h("p.muted", whyNoTags());
-  const named = [...tags.values()].map((tag) => ({ tag, name: tagName(tag.fix.tag) }));
-  const matches = ({ tag, name }) => `${name} ${tag.fix.zone ?? ""}`.toLowerCase().includes(view.search.toLowerCase());
-  const search = { type: "search", placeholder: "Find a tag or zone", "aria-label": "Find a tag or zone" };
+function tagList(unplaced) {
+  const rows = [...tags.keys(), ...unplaced.map(({ id }) => id)].map((id) => ({
+    id,
+    name: tagName(id),
+    tag: tags.get(id),
+  }));
+  const texts = ({ id, name, tag }) => [name, id, tag ? whereabouts(tag) : ""];
+  const matches = found(rows, view.search, texts).sort((a, b) => !a.tag - !b.tag || byName(a.name, b.name));
   return [
-    tags.size >= SEARCH_FROM_TAGS &&
-      h("input", { ...search, value: view.search, oninput: (event) => show({ search: event.target.value }) }),
+    !tags.size && h("p.muted", whyNoTags()),
+    searchField("Find a tag or zone", view.search, rows.length, (search) => show({ search })),
+    view.search.trim() !== "" && !matches.length && noMatch(view.search),
     h(
       "ul.list",
-      named
-        .filter(matches)
-        .sort((a, b) => byName(a.name, b.name))
-        .map(tagItem),
+      matches.map((row) => (row.tag ? tagItem(row) : unplacedItem(row))),
     ),
   ];
 }
@@ -82,11 +84,23 @@ function whyNoTags() {
   return ["Positions need a model. ", h("a", { href: "#survey" }, "Survey the site"), ", then train one."];
 }
 
+function whereabouts(tag) {
+  const { fix } = tag;
+  if (stateOf(tag) === "away")
+    return `Away${fix.zone ? `, last in ${fix.zone}` : isOutside(fix) ? ", last outside" : ""}`;
+  if (isOutside(fix)) return "Outside";
+  const floor = state.site.floors.length > 1 && floorName(fix.floor);
+  return [state.site.zones.length || fix.zone ? placeName(fix) : null, floor].filter(Boolean).join(" · ");
+}
+
+function unplacedItem({ name }) {
+  return h("li.item.away", h("span.dot.tag.away"), titled(name, "Not located yet"));
+}
+
 function tagItem({ tag, name }) {
   const { fix } = tag;
   const tagState = stateOf(tag);
-  const floor = state.site.floors.length > 1 && floorName(fix.floor);
-  const place = [fix.zone, floor, fix.radius != null && `± ${metres(fix.radius)}`].filter(Boolean).join(" · ");
+  const radius = tagState !== "away" && !isOutside(fix) && fix.radius != null && `± ${metres(fix.radius)}`;
   const onclick = () => {
     showFloor(fix.floor);
     explain(fix.tag);
@@ -97,7 +111,7 @@ function tagItem({ tag, name }) {
       "button.item",
       { class: tagState, onclick },
       h("span.dot.tag", { class: tagState, style: tagState !== "away" && `color: ${tagColour(fix.tag)}` }),
-      titled(name, tagState === "away" ? `Away${fix.zone ? `, last in ${fix.zone}` : ""}` : place),
+      titled(name, [whereabouts(tag), radius].filter(Boolean).join(" · ")),
       h("small.number", { class: tagState === "stale" && "warn" }, ago(ageOf(tag))),
     ),
   );
@@ -105,10 +119,10 @@ function tagItem({ tag, name }) {
 
 function occupancy() {
   const present = [...tags.values()].filter((tag) => stateOf(tag) !== "away");
-  const count = (name) => present.filter((tag) => tag.fix.zone === name).length;
-  const names = [...new Set(state.site.zones.map((zone) => zone.name))];
-  const row = (name) => h("li.item", h("span.grow.clip", name), h("span.number.muted", plural(count(name), "tag")));
-  return names.length > 0 && h("section", h("h3", "Zones"), h("ul.list", names.map(row)));
+  const counts = new Map(state.site.zones.map((zone) => [zone.name, 0]));
+  for (const name of present.map((tag) => placeName(tag.fix))) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const row = ([name, count]) => h("li.item", h("span.grow.clip", name), h("span.number.muted", plural(count, "tag")));
+  return state.site.zones.length > 0 && h("section", h("h3", "Zones"), h("ul.list", [...counts].map(row)));
 }
 
 function anchorList() {

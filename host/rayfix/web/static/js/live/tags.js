@@ -1,7 +1,8 @@
 // Each tag's newest fix and trail, and its glide from the last place to the new one.
 import { noteFix } from "../map/floor.js";
 import { between } from "../map/geometry.js";
-import { placeOf } from "../map/markers.js";
+import { inView, placeOf } from "../map/markers.js";
+import { isOutside } from "../places.js";
 import { now, onFloor, state, tagIndex } from "../state.js";
 
 const TRAIL_FIXES = 20;
@@ -73,12 +74,15 @@ export function gliding() {
 
 export function liveMarkers() {
   const shown = [...tags.values()].filter((tag) => tag.point && onFloor(tag.fix));
-  return shown.map((tag) => ({
-    tag: tag.fix.tag,
-    point: shownPoint(tag),
-    radius: tag.fix.radius,
-    age: ageOf(tag),
-    state: stateOf(tag),
-    trail: tag.trail,
-  }));
+  return shown.map((tag) =>
+    inView({
+      tag: tag.fix.tag,
+      outside: isOutside(tag.fix),
+      point: shownPoint(tag),
+      radius: tag.fix.radius,
+      age: ageOf(tag),
+      state: stateOf(tag),
+      trail: tag.trail,
+    }),
+  );
 }

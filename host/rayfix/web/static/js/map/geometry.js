@@ -45,7 +45,7 @@ export function distanceToLine(line, point) {
   return Math.min(...gaps);
 }
 
-function contains(polygon, [x, y]) {
+export function contains(polygon, [x, y]) {
   let inside = false;
   polygon.forEach(([x1, y1], index) => {
     const [x2, y2] = polygon.at(index - 1);

@@ -1,13 +1,16 @@
-// Draws tags, live or replayed. A marker is {tag, point, radius, state, age, trail}.
+// Draws tags, live or replayed. A marker is {tag, point, radius, state, age, trail, outside}.
 import { duration } from "../format.js";
 import { state, tagIndex, tagName } from "../state.js";
 import { zoneSpot } from "./floor.js";
 import { pointOf } from "./geometry.js";
+import { camera } from "./map.js";
 import { seriesColour, theme } from "./theme.js";
 
 // With more than this in view, names, radii and trails would bury the dots. Zooming in brings them back.
 const CROWD = 25;
 const NAME_PIXELS = { width: 50, height: 13 };
+const LETTER_PIXELS = 7;
+const EDGE_PIXELS = { side: 12, top: 14, bottom: 58, wideBottom: 78 }; // the bottom has the timeline
 
 export function tagColour(id) {
   return seriesColour(tagIndex(id) ?? hash(id));
@@ -24,6 +27,17 @@ export function placeOf(fix) {
   if (!zone?.polygon) return null;
   const [x, y] = zoneSpot(zone);
   return [x + Math.cos(hash(fix.tag)), y + Math.sin(hash(fix.tag))];
+}
+
+/** The map shows the floor, and a tag that is outside may be beyond it. That one waits at the map's edge. */
+export function inView(marker) {
+  if (!marker.outside) return marker;
+  const { side, top, bottom, wideBottom } = EDGE_PIXELS;
+  const [x, y] = camera.toPixels(marker.point);
+  const lowest = camera.height - (camera.narrow ? bottom : wideBottom);
+  const pixel = [Math.min(Math.max(x, side), camera.width - side), Math.min(Math.max(y, top), lowest)];
+  if (pixel[0] === x && pixel[1] === y) return marker;
+  return { ...marker, point: camera.toMetres(pixel), radius: null, trail: [] };
 }
 
 export function drawMarkers(painter, markers, selected) {
@@ -57,7 +71,7 @@ function drawDot(painter, { tag, point, state: freshness }, radius) {
 }
 
 /** A name moves up until it is clear of the `earlier` ones, since tags often lie together. */
-function drawName(painter, { tag, point, state: freshness, age }, earlier) {
+function drawName(painter, { tag, point, state: freshness, age, outside }, earlier) {
   const [left, top] = painter.camera.toPixels(point);
   let rise = 18;
   const collides = ([x, y]) => Math.abs(x - left) < NAME_PIXELS.width && Math.abs(y - top + rise) < NAME_PIXELS.height;
@@ -65,5 +79,9 @@ function drawName(painter, { tag, point, state: freshness, age }, earlier) {
   earlier.push([left, top - rise]);
   const suffix = { live: "", stale: ` · ${duration(age)}`, away: " · away" }[freshness];
   const colour = freshness === "live" ? theme.text : theme.muted;
-  painter.label(tagName(tag) + suffix, point, { colour, offset: [0, -rise] });
+  const text = tagName(tag) + (outside && freshness !== "away" ? " · outside" : "") + suffix;
+  // At the map's edge, the name goes where there is room for it.
+  const half = (LETTER_PIXELS * text.length) / 2;
+  const right = Math.max(0, half - left) - Math.max(0, left + half - painter.camera.width);
+  painter.label(text, point, { colour, offset: [right, top - rise < NAME_PIXELS.height / 2 ? rise : -rise] });
 }
