@@ -8,6 +8,7 @@ import numpy as np
 
 from rayfix import load_site, train
 from rayfix.alerts.watcher import Watcher
+from rayfix.live.state import LiveState
 from rayfix.radio.example import example_site
 from rayfix.radio.simulator import Simulator
 from rayfix.records import Reading, Run
@@ -17,12 +18,13 @@ WALK_S = 600
 
 
 def raised(model, readings):
-    alerts = []
-    watcher = Watcher(model.site, alerts.append)
-    watcher.follow(model.site, model)
+    state = LiveState(model.site)
+    watcher = Watcher(state)
+    watcher.follow_model(model)
     heard = sorted(map(Reading._make, readings[list(Reading._fields)].itertuples(index=False)))
     records = heapq.merge(model.fixes(readings), heard, key=lambda record: record.time)
-    watcher([Run(heard[0].time, "benchmark", model.hash, model.legend, "replay"), *records])
+    run = Run(heard[0].time, "benchmark", model.hash, model.legend, "replay")
+    alerts = [alert for record in [run, *records] for alert in watcher(state.apply(run.gateway, [record]))]
     return {alert.anchor: alert.message for alert in alerts if alert.active}
 
 

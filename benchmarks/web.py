@@ -266,7 +266,7 @@ def watch_memory(folder, browser, minutes):
         for second in range(60 * minutes + 1):
             for number in range(5 * max(0, second - 10), 5 * second):
                 heard = air.readings_at(*track.at((second + number) % 60)[0]).items()
-                station.feed.session.feed(Reading(time.time(), f"passer-{number}", *reading) for reading in heard)
+                station.session.feed(Reading(time.time(), f"passer-{number}", *reading) for reading in heard)
             time.sleep(1)
             if second % (6 * minutes) == 0:
                 tools.send("HeapProfiler.collectGarbage")

@@ -93,6 +93,31 @@ class Contact(NamedTuple):
     up: bool
 
 
+class Connection(NamedTuple):
+    """An input's connection, as to a broker, has failed or works. Its `name` can begin a sentence."""
+
+    time: float
+    name: str
+    error: str | None
+
+
+class Stranger(NamedTuple):
+    """An input heard a device that the site doesn't list. It may be a passer-by, so it is never logged or published."""
+
+    time: float
+    device: str
+    name: str | None
+    anchor: str
+    rssi: int
+
+
+class Averaging(NamedTuple):
+    """An input's readings are means over this long, which a survey must allow for."""
+
+    time: float
+    seconds: float
+
+
 class RadioNews(NamedTuple):
     """From a gateway's radios. It may describe passers-by, so it is never logged or published."""
 
@@ -100,5 +125,8 @@ class RadioNews(NamedTuple):
     data: dict[str, Any]
 
 
-Record = Reading | Fix | Health | Event | Battery | Alert | Run | Heartbeat | Contact | RadioNews
+Record = (
+    Reading | Fix | Health | Event | Battery | Alert | Run | Heartbeat | Contact | Connection
+    | Stranger | Averaging | RadioNews
+)  # fmt: skip
 Subscriber = Callable[[list[Record]], None]

@@ -5,6 +5,7 @@ import pytest
 
 from rayfix import train
 from rayfix.alerts.watcher import Watcher
+from rayfix.live.state import LiveState
 from rayfix.radio.example import example_site
 from rayfix.radio.movement import stand
 from rayfix.radio.simulator import Radio, Simulator
@@ -18,14 +19,15 @@ def model():
 
 
 def alerts_from(model, readings, *rules, lead_s=0):
-    alerts, site = [], model.site.model_copy(update={"alerts": rules})
-    watcher = Watcher(site, alerts.append)
-    watcher.follow(site, model)
+    state = LiveState(model.site.model_copy(update={"alerts": rules}))
+    watcher = Watcher(state)
+    watcher.follow_model(model)
     heard = sorted(map(Reading._make, readings[list(Reading._fields)].itertuples(index=False)))
     records = heapq.merge(
         model.fixes(readings), heard, key=lambda record: record.time + lead_s * isinstance(record, Fix)
     )
-    watcher([Run(heard[0].time, "usb", model.hash, model.legend, "digest"), *records])
+    run = Run(heard[0].time, "usb", model.hash, model.legend, "digest")
+    alerts = [alert for record in [run, *records] for alert in watcher(state.apply("usb", [record]))]
     return [(alert.kind, alert.anchor, alert.active) for alert in alerts]
 
 

@@ -8,11 +8,14 @@ import pytest
 from rayfix.live.session import Session
 from rayfix.log.writer import LogWriter
 from rayfix.records import Battery, Contact, Event, Fix, Health, Reading
-from rayfix.service.joining import raise_alerts
+from rayfix.service.alerting import raise_alerts
 from rayfix.site.editing import save_site
 from rayfix.site.secrets import Secrets
+from rayfix.sources import SourceOptions
 from support.wards import TAGS, Ward, fix, site_with
 from support.webhooks import receiver
+
+pytestmark = pytest.mark.usefixtures("settled")
 
 
 @pytest.fixture
@@ -64,7 +67,7 @@ def test_a_stay_goes_on_being_timed_unless_the_outage_was_long(log, down_s, due_
     for zone in ["study"] * 5 + ["kitchen"] + ["study"] * 10:
         assert ward.after(60, fix("t1", zone)) == []
     ward.restart(log, down_s)
-    said = [ward.after(seconds, fix("t1", "study")) for seconds in [0, *[60] * 20]]
+    said = [ward.after(seconds, fix("t1", "study")) for seconds in [1, *[60] * 20]]
     assert said.index(["on Trolley has been in study for 15 min"]) == due_s // 60
 
 
@@ -79,7 +82,7 @@ def test_a_silence_goes_on_being_timed(log):
 def test_a_tag_that_left_during_a_long_outage_is_missed_but_not_one_that_had_gone_before_the_rule(log):
     ward = Ward()
     ward.after(1, fix("t1", "study"), fix("t2", "study"))
-    ward.after(1, (Event, "t2", "away", None))
+    ward.after(90, fix("t1", "study"), (Event, "t2", "away", None))
     ward.site = site_with({"when": "leave", "zone": "study"})
     ward.restart(log, 5000)
     assert ward.after(100) == ["on Trolley left study"]
@@ -120,8 +123,8 @@ def test_monitor_tells_the_webhook_once_however_often_it_is_restarted(tmp_path, 
     with receiver() as (url, posted):
         Secrets(tmp_path).set("alerts", "webhook", url)
         for zone in "study", "study", "kitchen":
-            session = Session([], LogWriter(log))
-            raise_alerts(session, site, log, live=True)
+            session = Session([], LogWriter(log), site)
+            raise_alerts(session, SourceOptions(), log, tell_of_tags=False)
             session.publish(Fix(time.time(), "t1", 1, 1, "1", zone, 1, 0))
             session.stop()
             session.run()

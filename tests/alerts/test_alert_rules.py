@@ -4,6 +4,8 @@ from pydantic import ValidationError
 from rayfix.records import Battery, Contact, Event, Fix, Health, Reading
 from support.wards import TAGS, Ward, fix, site_with
 
+pytestmark = pytest.mark.usefixtures("settled")
+
 
 def test_entering_is_raised_once_and_cleared_on_leaving():
     ward = Ward({"when": "enter", "zone": "study"})
@@ -18,7 +20,7 @@ def test_leaving_needs_the_tag_to_have_been_there_and_going_away_counts():
     ward = Ward({"when": "leave", "zone": "study", "tags": ["t1"]})
     assert ward.after(1, fix("t1", "kitchen"), fix("t2", "study")) == []
     assert ward.after(1, fix("t1", "study"), fix("t2", "kitchen")) == []
-    assert ward.after(1, (Event, "t1", "away", None)) == ["on Trolley left study"]
+    assert ward.after(90, (Event, "t1", "away", None)) == ["on Trolley left study"]
     assert ward.after(1, fix("t1", "study")) == ["off Trolley is back in study"]
 
 
@@ -31,6 +33,7 @@ def test_a_stay_is_timed_from_the_last_entry():
 
 def test_old_fixes_from_a_backlog_do_not_undo_newer_events():
     ward = Ward({"when": "enter", "zone": "study"})
+    ward.after(1, fix("t1", "kitchen"))
     assert ward.after(10, (Event, "t1", "enter", "study")) == ["on Trolley entered study"]
     assert ward.after(-5, fix("t1", "kitchen")) == []
 
@@ -91,9 +94,9 @@ def test_removing_a_rule_or_a_tag_clears_its_alerts():
     rule = {"when": "enter", "zone": "study"}
     ward = Ward(rule)
     ward.after(1, fix("t1", "study"), fix("t2", "study"))
-    ward.watcher.follow(site_with(rule, tags=TAGS[:1]))
+    ward.edit(site_with(rule, tags=TAGS[:1]))
     assert [alert.tag for alert in ward.watcher.active()] == ["t1"]
-    ward.watcher.follow(site_with())
+    ward.edit(site_with())
     assert ward.watcher.active() == []
 
 
@@ -101,7 +104,7 @@ def test_a_tag_that_is_taken_off_the_list_raises_nothing_as_it_leaves():
     rules = {"when": "leave", "zone": "study"}, {"when": "silent", "seconds": 60}
     ward = Ward(*rules)
     ward.after(1, fix("t2", "study"))
-    ward.watcher.follow(site_with(*rules, tags=TAGS[:1]))
+    ward.edit(site_with(*rules, tags=TAGS[:1]))
     said = ward.after(1, fix("t2", "study")) + ward.after(90, (Event, "t2", "away", None))
     assert said == ["on Trolley hasn't been heard for 60 s"]
 
@@ -110,7 +113,7 @@ def test_rules_that_differ_only_in_their_tags_raise_one_alert_which_outlasts_an_
     rule = {"when": "enter", "zone": "study"}
     ward = Ward(rule, rule | {"tags": ["t1"]})
     assert ward.after(1, fix("t1", "study")) == ["on Trolley entered study"]
-    ward.watcher.follow(site_with(rule | {"tags": ["t1", "t2"]}))
+    ward.edit(site_with(rule | {"tags": ["t1", "t2"]}))
     assert ward.after(1, fix("t1", "study")) == []
 
 
@@ -150,16 +153,19 @@ def test_setting_the_clock_neither_raises_an_alert_nor_hides_one(step_s):
 
 @pytest.mark.parametrize("skew_s", [-900, 86_400])
 def test_fixes_from_a_host_with_a_wrong_clock_are_still_followed(skew_s):
-    ward = Ward({"when": "leave", "zone": "study"})
-    ward.after(500)
-    ward.watcher([Fix(ward.now + skew_s, "t1", 1, 1, "1", "study", 1, 0)])
-    assert ward.after(1) == []
-    assert ward.after(1, fix("t1", "kitchen")) == ["on Trolley left study"]
+    ward = Ward({"when": "leave", "zone": "study"}, model=None)
+    ward.gateway, said = "small", []
+    ward.after(500, (Contact, "small", True))
+    for zone in "study", "study", "kitchen":
+        ward.tell([Fix(ward.now + skew_s, "t1", 1, 1, "1", zone, 1, 0)])
+        said.append(ward.after(1))
+    assert said == [[], [], ["on Trolley left study"]]
 
 
 def test_a_replay_is_timed_by_its_own_records():
     ward = Ward({"when": "silent", "seconds": 60, "tags": ["t1"]}, replay="digest")
-    ward.watcher([Fix(time, "t1", 1, 1, "1", None, 1, 0) for time in (1, 2, 500)])
+    for time in 1, 2, 500:
+        ward.tell([Fix(time, "t1", 1, 1, "1", None, 1, 0)])
     assert ward.after(10_000) == ["on Trolley hasn't been heard for 60 s", "off Trolley is heard again"]
 
 

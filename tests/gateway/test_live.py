@@ -9,7 +9,7 @@ import pytest
 import rayfix
 from rayfix.fixes import write_fixes
 from rayfix.gateway.real_time import LiveSource
-from rayfix.live.merging import Merger
+from rayfix.live.state import LiveState
 from rayfix.log.exporting import export_fixes, export_readings
 from rayfix.log.writer import LogWriter
 from rayfix.records import Battery, Contact, Event, Fix, Health, Heartbeat, RadioNews, Reading, Run
@@ -182,7 +182,13 @@ def test_after_events_were_lost_a_new_run_puts_right_who_is_present_and_what_is_
     scene.radios()
     scene.clock.at(6, lambda: scene.cable.gateway.set_health(2, False))
     scene.outage(4.1, 15)
-    records = Merger().merge("cable", scene.run(27))
+    state, records = LiveState(clock=scene.clock), []
+
+    def take(batch):
+        records.extend(state.apply("cable", batch) + [event for _, events in state.tick() for event in events])
+
+    scene.clock.at(27, scene.source.stop)
+    scene.source.run(take)
     assert len(only(Run, records)) == 2
     assert [event.tag for event in only(Event, records) if event.kind == "away"] == ["gone"]
     assert [health.up for health in only(Health, records) if health.anchor == "a3"] == [True, False]

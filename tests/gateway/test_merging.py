@@ -1,6 +1,5 @@
-from rayfix.legend import Legend
-from rayfix.live.merging import Merger
-from rayfix.records import Event, Fix, Heartbeat, Run
+from rayfix.live.state import LiveState
+from rayfix.records import Event, Fix
 from support.gateways import only
 
 
@@ -9,8 +8,8 @@ def fix(time, zone, radius=2.0, age=0):
 
 
 def merged(*batches):
-    merger = Merger()
-    return [record for gateway, *records in batches for record in merger.merge(gateway, records)]
+    state = LiveState()
+    return [record for gateway, *records in batches for record in state.apply(gateway, records)]
 
 
 def test_a_tag_that_walks_between_gateways_has_one_fix_a_period_and_one_change_of_zone():
@@ -62,19 +61,3 @@ def test_one_gateway_passes_unchanged_even_if_its_time_goes_back():
     records = [Event(9, "keys", "enter", "hall"), fix(9, "hall"), fix(3, "hall")]
     records += [Event(4, "keys", "leave", "hall"), Event(4, "keys", "away", None)]
     assert merged(("east", *records)) == records
-
-
-def test_a_tag_that_a_restarted_gateway_never_finds_again_goes_away():
-    before = [Event(9, "keys", "enter", "hall"), fix(9, "hall"), fix(9, None)._replace(tag="bag")]
-    run = Run(10, "east", "model", Legend("site", ("a",), ("1",), ("hall",), 1000, 30))
-    heartbeat = Heartbeat(35, "east", "", "", "model", 0, None, 0, 0, {}, {})
-    after = [run, fix(12, None)._replace(tag="bag"), heartbeat]
-    assert only(Event, merged(("east", *before, *after))) == before[:1]
-    events = only(Event, merged(("east", *before, *after, heartbeat._replace(time=45))))
-    assert events[1:] == [Event(41, "keys", "leave", "hall"), Event(41, "keys", "away", None)]
-
-
-def test_a_tag_that_a_restarted_gateway_finds_in_no_zone_leaves_its_old_one():
-    run = Run(10, "east", "model", Legend("site", ("a",), ("1",), ("hall",), 1000, 30))
-    records = merged(("east", Event(9, "keys", "enter", "hall"), fix(9, "hall"), run, fix(12, None)))
-    assert records[-2:] == [Event(12, "keys", "leave", "hall"), fix(12, None)]

@@ -19,7 +19,7 @@ from rayfix.device.emulator import virtual_board
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
 from rayfix.live.losses import LossWarnings
-from rayfix.live.session import Session
+from rayfix.live.state import LiveState
 from rayfix.outputs.terminal import LiveTable
 from rayfix.records import Event, Fix, Health, Heartbeat, Reading, Run
 from rayfix.sources import LogOptions, SourceOptions, open_session
@@ -79,19 +79,6 @@ def test_erase_takes_a_tag_as_export_prints_it(model_file, tmp_path):
     open_session(SourceOptions(on_host=model_file, replay=readings), LogOptions(log)).run()
     rayfix("erase", log, rayfix("export", log).stdout.splitlines()[1].split(",")[1])
     assert b"@home" not in log.read_bytes()
-
-
-def test_what_subscribers_publish_in_answer_to_the_last_records_is_passed_on():
-    def answer(records):
-        seen.extend(records)
-        session.publish(*(record._replace(time=record.time + 1) for record in records if record.time < 3))
-
-    session, seen = Session([]), []
-    session.subscribe(answer)
-    session.publish(Health(0, "a1", True))
-    session.stop()
-    session.run()
-    assert [record.time for record in seen] == [0, 1, 2, 3]
 
 
 def test_with_the_site_its_alerts_are_shown_and_logged(model_file, site_folder, tmp_path):
@@ -162,7 +149,7 @@ def test_two_gateways_share_one_log_in_which_a_tag_has_one_fix_a_period(model, b
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--port", "a", "--on-host", "b"], "not both"),
+        (["--port", "a", "--on-host", "b", "--replay", "c"], "not both"),
         (["--port", "a", "--port", "a"], "given twice"),
         (["--port", "a", "--port", "b", "--replay", "c"], "one gateway"),
         (["--port", "a", "--replay", "absent.csv"], "absent.csv isn't a file"),
@@ -181,21 +168,26 @@ def test_a_board_with_no_gateway_says_to_flash_it():
         assert "rayfix flash" in rayfix("monitor", "--port", port, check=False).stderr
 
 
+def draw(console, records):
+    state = LiveState()
+    table = LiveTable(state, lambda: False, Live(console=console, auto_refresh=False))
+    table.write(state.apply("port", records) + state.tick())
+    table.close()
+
+
 def test_the_table_shows_tags_and_anchors_with_names_as_text(model):
     name, console = "[red]\x1b[2Jkeys", Console(file=io.StringIO(), width=100, height=30)
     records = [Run(0, "port", model.hash, model.legend, "file"), Health(0, "a2", False), Reading(4.5, name, "a1", -61)]
     records += [Fix(5, name, 1.5, 2.25, "1", "kitchen", 0.75, 0), Fix(4, "bag", 0, 0, "1", None, 1, 89)]
-    with Live(console=console, auto_refresh=False) as live:
-        LiveTable(live)([*records, Event(5, "bag", "away", None)])
+    draw(console, [*records, Event(5, "bag", "away", None)])
     rows = [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
     assert r"[red]\x1b[2Jkeys kitchen 1 1.50 2.25 0.75 now" in rows
-    assert {"bag 1 0.00 0.00 1.00 away", "a1 0.2 -61 now", "a2 down 0.0 never"} <= set(rows)
+    assert {"bag 1 0.00 0.00 1.00 away", "a1 up 0.2 -61 now", "a2 down 0.0 never"} <= set(rows)
 
 
 def test_the_table_shows_how_long_ago_a_silent_gateways_tags_were_heard(model):
     console, then = Console(file=io.StringIO(), width=100, height=30), time.time() - 3600
-    with Live(console=console, auto_refresh=False) as live:
-        LiveTable(live)([Run(then, "port", model.hash, model.legend), Fix(then, "keys", 0, 0, "1", None, 1, 0)])
+    draw(console, [Run(then, "port", model.hash, model.legend), Fix(then, "keys", 0, 0, "1", None, 1, 0)])
     assert re.search(r"keys .* 3\d\d\d s ago", console.file.getvalue())
 
 

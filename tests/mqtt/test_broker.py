@@ -4,11 +4,13 @@ import contextlib
 
 import pytest
 
+from rayfix.live.state import LiveState
 from rayfix.mqtt.address import Address
 from rayfix.mqtt.broker import Broker
 from rayfix.outputs.home_assistant import HomeAssistant
-from rayfix.records import Event, Fix
+from rayfix.records import Event, Fix, Run
 from support.broker import Listener, Mosquitto
+from support.sites import small_plan
 from support.tools import eventually
 
 STATUS = "rayfix/lab/status"
@@ -21,16 +23,16 @@ def mosquitto(tmp_path):
 
 @pytest.fixture
 def broker(mosquitto):
-    with contextlib.closing(Broker(Address.parse(mosquitto.url, {}), [], STATUS)) as broker:
+    with contextlib.closing(Broker(Address.parse(mosquitto.url, {}))) as broker:
         yield broker
 
 
 def test_the_late_will_of_a_broken_connection_does_not_leave_a_running_host_offline(mosquitto, broker):
     with mosquitto, Listener(mosquitto) as heard:
-        broker.open()
+        broker.set_status_topic(STATUS)
         eventually(lambda: heard.on(STATUS))
         heard.publish(STATUS, "offline", retain=True)
-        eventually(lambda: list(broker.received()) or heard.on(STATUS) == ["online", "offline", "online"], 60)
+        eventually(lambda: broker.deliver() or heard.on(STATUS) == ["online", "offline", "online"], 60)
 
 
 def test_events_wait_through_an_outage_in_which_more_fixes_are_dropped_than_mqtt_has_ids(mosquitto, broker):
@@ -46,13 +48,11 @@ def test_events_wait_through_an_outage_in_which_more_fixes_are_dropped_than_mqtt
 def test_a_removed_tag_that_a_gateway_still_has_stays_out_of_home_assistant_until_it_is_listed_again(mosquitto, broker):
     fix = Fix(1.0, "dog", 1.0, 1.0, "1", "hall", 1.0, 0.0)
     with mosquitto, Listener(mosquitto) as heard:
-        broker.open()
-        assistant = HomeAssistant(broker, "lab")
-        assistant.follow({"dog": "Rex"})
-        assistant.follow({})
-        assistant.update([fix, Event(2.0, "dog", "away", None)])
-        assistant.follow({"dog": "Rex"})
-        assistant.update([fix._replace(zone="yard")])
-        eventually(lambda: "yard" in heard.on("rayfix/lab/rooms/dog"))
+        state = LiveState()
+        assistant, run = HomeAssistant(state, broker), Run(0, "usb", "model", small_plan().legend())
+        assistant.write([run._replace(tags=("dog",))])
+        assistant.write([run, fix, Event(2.0, "dog", "away", None)])
+        assistant.write([run._replace(tags=("dog",)), fix._replace(zone="yard")])
+        eventually(lambda: "yard" in heard.on("rayfix/small/rooms/dog"))
     assert [bool(config) for config in heard.on("homeassistant/sensor/+/config")] == [True, False, True]
-    assert "hall" not in heard.on("rayfix/lab/rooms/dog")
+    assert "hall" not in heard.on("rayfix/small/rooms/dog")

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rayfix import RayfixError, train
-from rayfix.inputs.espresense import NodeFeed
+from rayfix.inputs.espresense import Espresense
 from rayfix.inputs.espresense_payloads import Nodes, aliases_of
 from rayfix.inputs.espresense_reports import HeldReports, Report
-from rayfix.inputs.other_hosts import Collector
+from rayfix.inputs.other_hosts import OtherHosts
+from rayfix.live.state import LiveState
 from rayfix.mqtt import messages
-from rayfix.records import Battery, Event, Fix, Gain, Health, RadioNews, Reading, Run
+from rayfix.records import Battery, Event, Fix, Gain, Health, Reading, Run, Stranger
 from rayfix.site.schema import Site
 from support.radios import IRK, UUID, make_site
 
@@ -48,11 +49,7 @@ def test_version_3_sends_a_packet_and_version_4_an_adjusted_mean():
 )
 def test_only_listed_devices_are_read(device, fields, listed):
     (record,) = read(f"devices/{device}/lab_door", {"rssi": -70, **fields})
-    assert (
-        record.tag == "keys"
-        if listed
-        else record == RadioNews(100, {"stranger": device, "name": None, "anchor": "Lab Door", "rssi": -70})
-    )
+    assert record.tag == "keys" if listed else record == Stranger(100, device, None, "Lab Door", -70)
 
 
 @pytest.mark.parametrize("device", [f"irk:{'ab' * 16}", "node:attic"])
@@ -74,7 +71,7 @@ def test_a_device_is_known_by_its_name_only_if_it_is_listed_so():
         for device, name in [("tile:12", "blue keyring"), ("tile:34", "Keys"), (f"irk:{IRK.hex()}", "Phone")]
     )
     assert listed.tag == "name:Blue Keyring"
-    assert (other.data["stranger"], other.data["name"], phone.data["stranger"]) == ("tile:34", "Keys", "name:Phone")
+    assert (other.device, other.name, phone.device) == ("tile:34", "Keys", "name:Phone")
 
 
 def test_a_nodes_status_is_its_health():
@@ -90,12 +87,14 @@ def test_an_anchor_is_known_by_what_its_node_makes_of_the_name(anchor, node):
 
 
 def test_a_node_that_the_gateway_has_called_down_comes_up_with_its_next_report():
-    session, site = mock.Mock(), make_site(1, 1)
-    feed = NodeFeed(session, [Run(0, "gateway", None, site.legend())], site)
-    for records in [], [], [Health(0, "a0", False)]:
-        feed.follow(records)
-        feed.read("espresense/devices/tag0/a0", b'{"rssi": -60}')
-    assert [call.args[0][0].up for call in session.feed.call_args_list] == [True, True]
+    site, broker = make_site(1, 1), mock.Mock(error=None)
+    session, fed = mock.Mock(state=LiveState(site)), []
+    session.feed = fed.extend
+    nodes = Espresense(session, broker)
+    for records in session.state.apply("usb", [Run(0, "usb", None, site.legend())]), [], [Health(0, "a0", False)]:
+        nodes.poll(records)
+        broker.subscribe.call_args.args[1]("espresense/devices/tag0/a0", b'{"rssi": -60}', False)
+    assert [record.up for record in fed if isinstance(record, Health)] == [True, True]
 
 
 def test_a_key_as_a_tags_id_reaches_no_model_topic_or_message():
@@ -115,18 +114,18 @@ def test_an_event_that_the_log_could_not_take_is_refused(change):
 
 
 def test_a_collector_that_loses_its_broker_has_lost_every_site():
-    session = mock.Mock()
-    collector = Collector(session)
-    collector.read("rayfix/a%2Fb/status", b"online", True)
-    collector.lose_contact()
-    collector.lose_contact()
-    collector.read("rayfix/a%2Fb/status", b"online", True)
+    session, broker = mock.Mock(state=LiveState(), sources=()), mock.Mock()
+    collector = OtherHosts(session, broker)
+    for broker.error in None, "lost", "lost", None:
+        collector.poll([])
+        if not broker.error:
+            broker.subscribe.call_args.args[1]("rayfix/a%2Fb/status", b"online", True)
     contacts = [call.args[1][0][1:] for call in session.receive.call_args_list]
     assert contacts == [("a/b", True), ("a/b", False), ("a/b", True)]
 
 
 def test_an_unknown_node_is_named(caplog):
-    assert isinstance(read("devices/keys/attic", {"rssi": -70})[0], RadioNews)
+    assert isinstance(read("devices/keys/attic", {"rssi": -70})[0], Stranger)
     assert "'attic' isn't an anchor" in caplog.text
 
 

@@ -9,7 +9,7 @@ from rayfix.deploy.roles import RadioOptions
 from rayfix.doctor.checkup import check_board
 from rayfix.doctor.health import Level
 from rayfix.enrolment.conversation import converse
-from rayfix.enrolment.enrolling import send_tags, update_gateway
+from rayfix.enrolment.enrolling import TagSender, update_gateway
 from rayfix.errors import RayfixError
 from rayfix.radio.simulator import Simulator
 from rayfix.records import Fix, Reading
@@ -92,7 +92,7 @@ def test_a_gateway_that_is_an_anchor_follows_a_beacon_tag_that_was_added_later(b
     site = load_site(site.folder)
     assert any("aren't the site's" in problem for problem in problems(gateway, site))
     with following(gateway, Reading) as (session, readings):
-        send_tags(session, site)
+        TagSender(session).send(site)
         eventually(lambda: len(readings) > 3)
     assert {reading[1:] for reading in readings} == {("trolley", "a1", -61)}
 
@@ -110,7 +110,7 @@ def test_a_gateway_that_is_an_anchor_follows_a_beacon_tag_that_was_added_later(b
     with converse(gateway) as talk, pytest.raises(RayfixError, match="another site key"):
         update_gateway(talk, site)
     with following(gateway, Reading) as (session, _):
-        send_tags(session, site)
+        TagSender(session).send(site)
         eventually(lambda: "didn't take the tags" in caplog.text)
 
 

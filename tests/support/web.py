@@ -11,10 +11,10 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from rayfix.records import Fix
+from rayfix.service.station import Station
 from rayfix.sources import LogOptions, SourceOptions
 from rayfix.web.address import bind
 from rayfix.web.server import access_for, serving
-from rayfix.web.station import Station
 from support.tools import eventually, need
 
 QUIET_CHROMIUM = [

@@ -1,7 +1,7 @@
 import pytest
 
 from rayfix.errors import RayfixError
-from rayfix.records import RadioNews, Reading
+from rayfix.records import Averaging, Reading
 from rayfix.site.adapting import Selection
 from rayfix.site.changes import Move
 from rayfix.site.editing import save_site
@@ -68,7 +68,7 @@ def test_a_point_keeps_only_the_carried_tag_during_the_countdown(surveyor):
 
 @pytest.mark.parametrize("told_first", [True, False])
 def test_with_means_a_stay_waits_until_they_have_forgotten_the_way_there(surveyor, told_first):
-    news = [RadioNews(START, {"mean_over_s": 15})]
+    news = [Averaging(START, 15)]
     surveyor.recorder(news if told_first else [])
     surveyor.recorder.stay("badge", Place("1", 2, 3), 2)
     surveyor.recorder(news)
@@ -129,7 +129,7 @@ def test_undoing_a_false_start_leaves_the_walk_before_it(surveyor, ended):
 
 
 def test_a_stay_that_is_stopped_while_the_means_settle_does_not_blame_the_tag(surveyor):
-    surveyor.recorder([RadioNews(START, {"mean_over_s": 15})])
+    surveyor.recorder([Averaging(START, 15)])
     surveyor.recorder.stay("badge", Place("1", 2, 3), 10)
     surveyor.spend(5)
     surveyor.recorder.stop()

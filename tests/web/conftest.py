@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from rayfix import train
+from rayfix.log.database import snapshot
 from support.sites import small_site
 from support.tools import eventually
 from support.web import Visitor, chromium, served, station_in
@@ -42,11 +43,17 @@ def visit(browser):
     assert [fault for visitor in visitors for fault in visitor.faults] == []
 
 
+def has_health(log):
+    with snapshot(log) as database:
+        return database.execute("SELECT 1 FROM health").fetchone()
+
+
 @pytest.fixture
 def quiet(trained):
     """A server whose records the test writes itself."""
     with served(station_in(trained)) as server:
         server.wait_for_gateway()
-        eventually(lambda: server.station.present.anchor_up)  # or the gateway's first word would overrule the test's
-        server.tell = lambda *records: server.station.feed.session.publish(*records)
+        # Or the gateway's first word of its anchors' health would overrule the test's.
+        eventually(lambda: server.station.session.flush() or has_health(server.station.history.log))
+        server.tell = lambda *records: server.station.session.publish(*records)
         yield server

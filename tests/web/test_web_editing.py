@@ -142,7 +142,7 @@ def test_training_that_fails_says_why(tmp_path):
 
 def test_an_anchor_that_was_only_drawn_is_not_shown_as_up(server):
     server.wait_for_gateway()
-    server.station.feed.publish(Reading(time.time(), "keys", "a2", -60))
+    server.station.session.publish(Reading(time.time(), "keys", "a2", -60))
     eventually(lambda: [row["anchor"] for row in server.get("anchors") if row["state"] == "up"] == ["a2"])
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rayfix.outputs import mqtt as publisher
+from rayfix.outputs import mqtt
 from rayfix.records import Contact, Reading
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
@@ -22,7 +22,7 @@ def server(trained, broker):
     """It starts before its broker, as it may after a power cut."""
     with served(station_in(trained, SourceOptions(on_host=trained / "model.rayfix", mqtt=broker.url))) as server:
         server.edit(tags=[{"id": "cat"}, {"id": "dog", "name": "Rex"}])
-        eventually(lambda: server.station.feed.plan.depends_on[1])
+        eventually(lambda: server.station.supervisor.target.depends_on[1])
         yield server
 
 
@@ -45,7 +45,7 @@ def test_espresense_nodes_and_devices_are_offered_and_followed_once_picked(tmp_p
 
 def test_tags_are_located_with_no_broker_and_its_nodes_are_down_while_it_is_away(server, broker):
     def hear_directly():
-        server.station.feed.session.feed([Reading(time.time(), "cat", "a1", -50)])
+        server.station.session.feed([Reading(time.time(), "cat", "a1", -50)])
         return server.get("tags")
 
     def node_is(state):
@@ -78,9 +78,9 @@ def test_a_removed_tag_leaves_the_broker_and_the_rest_stay_available(server, bro
 def test_rooms_are_unavailable_while_the_gateway_is_silent(server, broker, monkeypatch):
     with broker, Listener(broker) as heard:
         eventually(lambda: heard.on("rayfix/small/status"))
-        monkeypatch.setattr(publisher, "OFFLINE_AFTER_S", 0.5)
+        monkeypatch.setattr(mqtt, "OFFLINE_AFTER_S", 0.5)
         for up, status in (False, "offline"), (True, "online"):
-            server.station.feed.publish(Contact(time.time(), "host", up))
+            server.station.session.publish(Contact(time.time(), "host", up))
             eventually(lambda status=status: heard.on("rayfix/small/status")[-1] == status)
 
 

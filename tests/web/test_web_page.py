@@ -76,7 +76,7 @@ def test_rooms_with_no_plan_are_shown_as_cards(tmp_path, visit):
     stays = [(20, "hall"), (0, "den")]
     with served(station_in(tmp_path)) as server:
         now = round(time.time())
-        server.station.feed.session.publish(*(Fix(now - s, "cat", None, None, "1", z, None, 0) for s, z in stays))
+        server.station.session.publish(*(Fix(now - s, "cat", None, None, "1", z, None, 0) for s, z in stays))
         eventually(lambda: server.get("history"))
         user = visit(server.url)
         cards = user.page.locator(".rooms > div")
@@ -102,7 +102,7 @@ def test_names_stay_text_and_fit_a_phone_on_every_page(tmp_path, visit):
     data["zones"][0]["name"] = data["anchors"][0]["id"] = name
     save_site(tmp_path, data)
     with served(station_in(tmp_path)) as server:
-        server.station.feed.publish(fix(name, 2, 2, zone=name))
+        server.station.session.publish(fix(name, 2, 2, zone=name))
         eventually(lambda: server.get("history"))
         user = visit(server.url, **PHONE)
         for tab in TABS:

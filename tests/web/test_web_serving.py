@@ -17,10 +17,11 @@ from rayfix.log import database
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
 from rayfix.records import Event, Fix, Run
+from rayfix.service import ports as gateway_ports
+from rayfix.service import supervisor
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.secrets import Secrets
 from rayfix.sources import SourceOptions
-from rayfix.web import feed, gateway_ports
 from rayfix.web.api import model as model_api
 from rayfix.web.demo import demo_station
 from support.broker import Listener, Mosquitto
@@ -94,7 +95,7 @@ def test_the_event_stream_carries_fixes_zone_changes_and_alerts(trained):
 def test_the_stream_keeps_the_order_of_fixes_and_events(quiet):
     with quiet.events() as events:
         next(events)
-        quiet.tell(fix("cat", 1, 1), Event(time.time(), "cat", "away", None), fix("cat", 1, 1))
+        quiet.tell(fix("cat", 1, 1, None), Event(time.time(), "cat", "away", None), fix("cat", 1, 1, None))
         names = (name for name, _ in events if name in ("fixes", "event"))
         assert list(islice(names, 3)) == ["fixes", "event", "fixes"]
 
@@ -178,7 +179,7 @@ def test_a_board_that_the_log_knows_as_the_gateway_is_called_until_it_answers(tr
 
     monkeypatch.setattr(LiveSource, "_follow", no_answer)
     monkeypatch.setattr(gateway_ports, "board_ports", lambda: [port])
-    monkeypatch.setattr(feed, "RETRY_S", 0.01)
+    monkeypatch.setattr(supervisor, "RETRY_S", 0.01)
     with closing(LogWriter(trained / "log.db")) as writer:
         writer.add(port, [Run(time.time(), port, "model", load_site(trained).legend())])
     with served(station_in(trained, SourceOptions())):
@@ -194,16 +195,17 @@ def test_an_alert_stays_on_when_the_log_is_moved_away_for_a_new_one(quiet, train
     assert [alert["tag"] for alert in quiet.get("alerts")["active"]] == ["cart"]
 
 
-def test_a_locked_log_is_shown_and_outlasted_even_by_an_edit_that_restarts_the_session(quiet, trained, monkeypatch):
+def test_a_locked_log_is_shown_and_outlasted_even_by_an_edit_that_restarts_the_gateway(quiet, trained, monkeypatch):
     monkeypatch.setattr(database, "LOCK_PATIENCE_S", 0.1)
     with closing(sqlite3.connect(trained / "log.db", timeout=60)) as other:
         other.execute("BEGIN IMMEDIATE")
         quiet.tell(fix("cart", 1, 1))
         assert "is locked" in eventually(lambda: quiet.get("status")["problem"])
         quiet.edit(tags=[{"id": "cart"}])
-        eventually(lambda: "is locked" in quiet.get("status")["gateway"]["message"])
+        eventually(lambda: quiet.station.supervisor.target.depends_on[1])
     quiet.wait_for_gateway()
-    assert quiet.station.feed.failure is None
+    eventually(lambda: quiet.get("history"))
+    assert quiet.station.failure is None
 
 
 def test_alerts_outlast_a_restart_and_a_tag_that_left_meanwhile_is_noticed(trained):
@@ -211,7 +213,7 @@ def test_alerts_outlast_a_restart_and_a_tag_that_left_meanwhile_is_noticed(train
 
     def after(server, **zones):
         fixes = [Fix(time.time(), tag, 1, 1, "1", zone, 1, 0) for tag, zone in zones.items()]
-        server.station.feed.session.publish(*fixes)
+        server.station.session.publish(*fixes)
         eventually(lambda: {fix["tag"]: fix["zone"] for fix in server.get("tags")} == zones)
 
     def active(server):
@@ -243,10 +245,10 @@ def test_a_board_that_was_found_before_is_missed_after_a_restart_and_the_webhook
         assert [body["message"] for body in posted] == delivered * ["The gateway on usb is silent"]
 
 
-def test_an_alert_that_an_edit_ends_is_logged_though_the_edit_restarts_the_session(trained):
+def test_an_alert_that_an_edit_ends_is_logged_though_the_edit_restarts_the_gateway(trained):
     change(trained, tags=[{"id": "cart"}], alerts=[{"when": "enter", "zone": "study"}], away_after=3600)
     with served(station_in(trained)) as server:
-        server.station.feed.publish(Fix(time.time(), "cart", 8, 1, "1", "study", 1, 0))
+        server.station.session.publish(Fix(time.time(), "cart", 8, 1, "1", "study", 1, 0))
         eventually(lambda: server.get("alerts")["recent"])
         server.edit(tags=[])
         eventually(lambda: server.get("alerts")["recent"][0]["message"] == "No longer watched: cart entered study")
@@ -255,10 +257,10 @@ def test_an_alert_that_an_edit_ends_is_logged_though_the_edit_restarts_the_sessi
 def test_an_erased_tag_leaves_nothing_in_memory_to_be_shown_or_logged_again(trained):
     change(trained, tags=[{"id": "resident"}], alerts=[{"when": "enter", "zone": "study"}], away_after=3600)
     with served(station_in(trained)) as server:
-        server.station.feed.publish(Fix(time.time(), "resident", 8, 1, "1", "study", 1, 0))
+        server.station.session.publish(Fix(time.time(), "resident", 8, 1, "1", "study", 1, 0))
         eventually(lambda: server.get("alerts")["recent"] and server.station.logged_tags)
         erase_tag(trained / "log.db", "resident")
         eventually(lambda: server.get("alerts") == {"active": [], "recent": []} and not server.get("tags"))
         server.edit(tags=[], alerts=[])
-        eventually(lambda: not server.station.feed.plan.depends_on[1])
+        eventually(lambda: not server.station.supervisor.target.depends_on[1])
     assert b"resident" not in b"".join(path.read_bytes() for path in trained.glob("log.db*"))

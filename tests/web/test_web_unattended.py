@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from rayfix import load_site
 from rayfix.log.forgetting import erase_tag
+from rayfix.records import Event
 from rayfix.web.api import status
 from support.tools import eventually
 from support.web import fix, served, station_in
@@ -75,7 +76,8 @@ def test_visitors_who_have_gone_make_way_and_an_erased_tag_leaves_the_open_page(
     user = visit(quiet.url)
     expect(user.panel).to_contain_text("0 tags")
     eventually(lambda: quiet.tell(fix("resident", 8, 2, "study")) or quiet.get("alerts")["recent"])
-    quiet.tell(*(fix(f"visitor-{number}", 2, 2, age=1000) for number in range(150)))
+    visitors = [fix(f"visitor-{number}", 2, 2) for number in range(150)]
+    quiet.tell(*visitors, *(Event(one.time, one.tag, "away", None) for one in visitors))
     expect(user.panel).to_contain_text("101 tags")
     eventually(lambda: "resident" in quiet.station.logged_tags)
     erase_tag(trained / "log.db", "resident")

@@ -47,7 +47,8 @@ class Gateway:
     ) -> None:
         self._ticks_ms = ticks_ms
         self._boot = boot
-        self.grace_ms = min(RADIO_GRACE_MS if config.get("radio") else HOST_GRACE_MS, config["period_ms"] // 2)
+        grace_ms: int = config.get("grace_ms", RADIO_GRACE_MS if config.get("radio") else HOST_GRACE_MS)
+        self.grace_ms = min(grace_ms, config["period_ms"] // 2)
         self.clock = Clock(config["period_ms"], ticks_ms())
         self.drops = Drops()
         self.outbox = Outbox(self._next_boot(), config["backlog_bytes"], self.drops)

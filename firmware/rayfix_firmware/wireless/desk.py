@@ -1,4 +1,4 @@
-"""The gateway's slow business with its members and its host: the tag list, health, enrolment and reports."""
+"""Gateway control tasks: the tag list, reader health, enrolment and reports."""
 
 import binascii
 import gc
@@ -44,6 +44,8 @@ class Desk:
         self._anchors: list[str] = config["anchors"]
         self._access_points = config["access_points"]
         self._accounted_for: set[int] = set()  # anchors
+        self.awaited = sum(1 << n for n in range(len(self._anchors)) if n not in self._access_points)
+        """A bit for each anchor whose reader hasn't called since the start."""
         self._statuses: dict[Name, bytearray] = {}
         self._rivals: dict[Name, tuple[int, bytes]] = {}
         self._unlisted: set[tuple[int, bytes]] = set()
@@ -123,6 +125,8 @@ class Desk:
     def _set_health(self, anchor: int, up: bool) -> None:
         """Even if it is no news here: the host may have said otherwise, of an ESPresense node that had the name."""
         self._accounted_for.add(anchor)
+        if up and self.awaited >> anchor & 1:
+            self.awaited -= 1 << anchor
         self._gateway.set_health(anchor, up)
 
     def tidy(self, now_ms: int, silent: "list[Name]") -> None:

@@ -75,6 +75,7 @@ class Hub:
         version = self._desk.versions[packets.READER]
         facts: dict[str, object] = {"roster": version.hex(), "members": len(self._members.joined)}
         facts.update(hardware.chip_facts())
+        facts["awaited"] = hex(self._desk.awaited)[2:]
         for part in self._parts:
             facts.update(part.summary())
         facts["fault"] = int(bool(facts.get("fault")))

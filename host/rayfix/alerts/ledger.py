@@ -10,6 +10,8 @@ from rayfix.site.schema import Site
 
 ABOUT_TAGS = ("enter", "leave", "stay", "silent", "battery")
 ABOUT_ANCHORS = ("anchor_down", "drift")
+_GATEWAY = "\n"
+"""No tag's or anchor's name holds it."""
 
 
 class Condition(NamedTuple):
@@ -33,7 +35,7 @@ class Condition(NamedTuple):
 
 
 class Ledger:
-    """A subject is a tag, an anchor or a gateway, by the condition's kind."""
+    """A subject is a `gateway_subject`, or else a tag or an anchor, by the condition's kind."""
 
     def __init__(self, site: Site) -> None:
         self.active: dict[tuple[Condition, str], Alert] = {}
@@ -51,8 +53,9 @@ class Ledger:
             if condition not in self.conditions(subject, condition.when):
                 self.withdraw([self.active.pop((condition, subject))], now)
 
-    def restore(self, subject: str, alerts: Sequence[Alert], now: float) -> None:
+    def restore(self, alerts: Sequence[Alert], now: float) -> None:
         """Take as still on a subject's alerts of one kind and zone, the oldest first."""
+        subject = alerts[0].tag or alerts[0].anchor or gateway_subject(alerts[0].gateway or "")
         conditions = [one for one in self.conditions(subject, alerts[0].kind) if one.zone == alerts[0].zone]
         for condition, alert in zip(sorted(conditions, key=lambda one: one.severity), alerts, strict=False):
             self.active[condition, subject] = alert
@@ -68,9 +71,9 @@ class Ledger:
 
     def raise_(self, condition: Condition, subject: str, time: float, message: str) -> None:
         if (condition, subject) not in self.active:
-            anchor = subject if condition.when in ABOUT_ANCHORS else None
+            gateway = subject.removeprefix(_GATEWAY) if subject.startswith(_GATEWAY) else None
+            anchor = subject if condition.when in ABOUT_ANCHORS and gateway is None else None
             tag = subject if condition.when in ABOUT_TAGS else None
-            gateway = subject if tag is None and anchor is None else None
             alert = Alert(time, condition.when, message, True, tag, anchor, condition.zone, gateway)
             self.active[condition, subject] = alert
             self._news.append(alert)
@@ -94,6 +97,10 @@ class Ledger:
         """Return what was raised or cleared since the last call. Two rules that end alike are told of once."""
         news, self._news = self._news, []
         return list(dict.fromkeys(news))
+
+
+def gateway_subject(name: str) -> str:
+    return _GATEWAY + name
 
 
 def spoken(seconds: float) -> str:

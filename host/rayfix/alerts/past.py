@@ -1,42 +1,61 @@
-"""What a log says of how things stood, so that alerts go on across a restart."""
+"""What a log says of how things stood, so that tags' zones and alerts go on across a restart."""
 
 import sqlite3
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from rayfix.alerts.tags import LONGEST_GAP_S, Stay
+from rayfix.live.state import LiveState
+from rayfix.live.tags import LONGEST_GAP_S, TagState
 from rayfix.log.database import snapshot
-from rayfix.log.history import History, Period, logged_alerts
-from rayfix.records import Alert, Fix
-from rayfix.site.schema import Site
+from rayfix.log.history import History, logged_alerts
+from rayfix.records import Alert, Contact, Event, Fix
 
-_LAST_LOCATOR = "SELECT model FROM runs WHERE model IS NOT NULL OR legend IS NULL ORDER BY id DESC LIMIT 1"
+_LAST_LOCATOR = "SELECT gateway, model FROM runs WHERE model IS NOT NULL OR legend IS NULL ORDER BY id DESC LIMIT 1"
+_RECENT_EVENTS = """
+    SELECT time, tag, kind, zone, gateway FROM (SELECT * FROM events ORDER BY time DESC LIMIT 100000)
+    JOIN runs ON run = id WHERE replay IS NULL ORDER BY time, kind DESC"""
+"""Of a tag's events at one time, `leave` is the first."""
 
 
 class Past(NamedTuple):
-    alerts: list[tuple[str, list[Alert]]]
-    """Those that were on, with their subject: one list for each kind and zone, the oldest first."""
-    stays: dict[str, Stay]
+    alerts: list[list[Alert]]
+    """Those that were on: one list for each subject, kind and zone, the oldest first."""
     heard: dict[str, float]
-    was_collecting: bool
-    """Whether the last fixes came from another host, through a broker."""
 
 
-def recall(log: Path, site: Site, now: float) -> Past:
-    """Of the tags that the site doesn't list, only those count that were there lately or have an alert on."""
+def recall(log: Path, state: LiveState, is_collector: bool) -> Past:
+    """Put back into the state the tags that were present, and return the rest.
+
+    Of the tags that the site doesn't list, only those count that were there lately or have an alert on.
+    """
+    assert state.site
+    site, now = state.site, state.now()
     with snapshot(log) as database:
-        past = Past(_open_alerts(database), {}, {}, database.execute(_LAST_LOCATOR).fetchone() == (None,))
-    followed, history = {*site.tag_ids, *(subject for subject, _ in past.alerts)}, History(log)
-    for fix in history.newest_fixes(live_only=True):
+        past = Past(_open_alerts(database), {})
+        events = {tag: (Event(time, tag, *rest), by) for time, tag, *rest, by in database.execute(_RECENT_EVENTS)}
+        last_gateway, last_model = database.execute(_LAST_LOCATOR).fetchone() or ("", "")
+        state.equipment.installed = {anchor for (anchor,) in database.execute("SELECT anchor FROM anchor_numbers")}
+    state.equipment.installed.update(alerts[0].anchor for alerts in past.alerts if alerts[0].anchor)
+    if is_collector and (last_model is None or any(alerts[0].gateway == site.name for alerts in past.alerts)):
+        state.apply(site.name, [Contact(now, site.name, False)])  # until that host says otherwise
+    followed = {*site.tag_ids, *(alerts[0].tag for alerts in past.alerts)}
+    for fix in History(log).newest_fixes(live_only=True):
         if fix.tag in followed or (not site.tags and now - fix.time < LONGEST_GAP_S):
             past.heard[fix.tag] = fix.time - fix.age - site.period
-            if not any(history.was_away(fix.tag, [fix.time], 2 * site.period)):
-                past.stays[fix.tag] = Stay(fix.zone, _stayed_since(history, site, fix), fix.time)
+            event, gateway = events.get(fix.tag, (Event(fix.time, fix.tag, "enter", fix.zone), last_gateway))
+            if event.kind != "away" or event.time < fix.time:
+                state.tags.by_name[fix.tag] = _present_tag(fix, event, gateway, now)
     return past
 
 
-def _open_alerts(database: sqlite3.Connection) -> list[tuple[str, list[Alert]]]:
+def _present_tag(fix: Fix, last: Event, gateway: str, now: float) -> TagState:
+    """The events say where it is: its last fix may be one whose zone didn't count."""
+    zone, known_at = last.zone if last.kind == "enter" else None, min(fix.time, now)
+    return TagState(gateway, known_at, True, fix, zone, min(last.time, now), known_at)
+
+
+def _open_alerts(database: sqlite3.Connection) -> list[list[Alert]]:
     # Whatever came before a subject's last true end is over, and most of a long log is that.
     since_last_end = """
         JOIN (
@@ -45,23 +64,11 @@ def _open_alerts(database: sqlite3.Connection) -> list[tuple[str, list[Alert]]]:
             FROM alerts GROUP BY 1, 2, 3, 4, 5
         ) ON kind = k AND tag IS t AND anchor IS a AND zone IS z AND gateway IS g
         WHERE alerts.rowid > ended ORDER BY alerts.rowid"""
-    groups: defaultdict[tuple[str, str, str | None], list[Alert]] = defaultdict(list)
+    groups: defaultdict[tuple[str | None, ...], list[Alert]] = defaultdict(list)
     for alert in logged_alerts(database, since_last_end, {}):
-        on = groups[alert.tag or alert.anchor or alert.gateway or "", alert.kind, alert.zone]
+        on = groups[alert.kind, alert.tag, alert.anchor, alert.zone, alert.gateway]
         if alert.active:
             on.append(alert)
         else:
             on[:] = [other for other in on if other.time != alert.withdraws]
-    return [(subject, on) for (subject, _, _), on in groups.items() if on]
-
-
-def _stayed_since(history: History, site: Site, newest: Fix) -> float:
-    """Look back no further than the longest stay that a rule waits for."""
-    waits = (rule.seconds or 0 for rule in site.alerts if rule.zone == newest.zone and rule.when == "stay")
-    since, longest_s = newest.time, max(waits, default=0)
-    earlier = history.blocks(Period(newest.tag, since - longest_s - LONGEST_GAP_S, since)) if longest_s else ()
-    for block in reversed(list(earlier)):
-        if block.zone != newest.zone or since - block.last / 1000 > LONGEST_GAP_S:
-            break
-        since = (block.first if block.step <= 1000 * LONGEST_GAP_S else block.last) / 1000
-    return since
+    return [on for on in groups.values() if on]

@@ -1,10 +1,11 @@
 """Alerts about tags: where they go, whether they are heard, and their batteries."""
 
 import math
-from typing import NamedTuple
 
 from rayfix.alerts.ledger import Ledger, spoken
-from rayfix.records import Battery
+from rayfix.live.state import LiveState
+from rayfix.live.tags import LONGEST_GAP_S, TagState
+from rayfix.records import Battery, Event
 from rayfix.site.schema import Site
 
 LOW_PERCENT = 15
@@ -12,52 +13,43 @@ LOW_MILLIVOLTS = 2500
 """A coin cell near its end."""
 RECOVERY_PERCENT, RECOVERY_MILLIVOLTS = 5, 100
 """A level that hovers round its limit must get this far above it before the alert clears."""
-LONGEST_GAP_S = 600
-"""A tag that is in the same zone before and after an outage this short is taken to have stayed there."""
 
 
-class Stay(NamedTuple):
-    zone: str | None
-    since: float
-    known_at: float
+def check_crossing(ledger: Ledger, event: Event) -> None:
+    time, tag, kind, zone = event
+    for rule in ledger.conditions(tag, "enter", "leave", "stay"):
+        match rule.when, kind if zone == rule.zone else None:
+            case "enter", "enter":
+                ledger.raise_(rule, tag, time, f"{ledger.name(tag)} entered {zone}")
+            case "enter" | "stay", "leave":
+                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is out of {zone}")
+            case "leave", "leave":
+                ledger.raise_(rule, tag, time, f"{ledger.name(tag)} left {zone}")
+            case "leave", "enter":
+                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is back in {zone}")
 
 
-class ZoneAlerts:
-    def __init__(self, ledger: Ledger) -> None:
-        self.stays: dict[str, Stay] = {}
-        self._ledger = ledger
-
-    def shift(self, by_s: float) -> None:
-        self.stays = {tag: Stay(zone, since + by_s, known + by_s) for tag, (zone, since, known) in self.stays.items()}
-
-    def place(self, tag: str, zone: str | None, time: float) -> None:
-        before, since, known_at = self.stays.get(tag) or Stay(None, time, time)
-        if time < known_at:  # after an outage, a gateway's events overtake its fixes
-            return
-        since = since if zone == before and time - known_at <= LONGEST_GAP_S else time
-        self.stays[tag] = Stay(zone, since, time)
-        ledger, name = self._ledger, self._ledger.name(tag)
-        for rule in ledger.conditions(tag, "enter", "leave", "stay"):
-            match rule.when, zone == rule.zone:
-                case "enter", True:
-                    ledger.raise_(rule, tag, since, f"{name} entered {zone}")
-                case "stay", True if rule.seconds and time - since >= rule.seconds:
-                    ledger.raise_(rule, tag, time, f"{name} has been in {zone} for {spoken(rule.seconds)}")
-                case "enter" | "stay", False:
-                    ledger.clear(rule, tag, time, f"{name} is out of {rule.zone}")
-                case "leave", False if before == rule.zone:
-                    ledger.raise_(rule, tag, time, f"{name} left {rule.zone}")
-                case "leave", True:
-                    ledger.clear(rule, tag, time, f"{name} is back in {zone}")
+def check_zone(ledger: Ledger, tag: str, state: TagState) -> None:
+    """Raise and clear what no event does: a stay, and the alerts of a rule that is newer than the tag's last move."""
+    zone, time = state.zone, state.known_at
+    for rule in ledger.conditions(tag, "enter", "leave", "stay") if time > -math.inf else ():
+        match rule.when, zone == rule.zone:
+            case "enter", True:
+                ledger.raise_(rule, tag, state.since, f"{ledger.name(tag)} entered {zone}")
+            case "stay", True if rule.seconds and time - state.since >= rule.seconds:
+                ledger.raise_(rule, tag, time, f"{ledger.name(tag)} has been in {zone} for {spoken(rule.seconds)}")
+            case "enter" | "stay", False:
+                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is out of {rule.zone}")
+            case "leave", True:
+                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is back in {zone}")
 
 
 class SilenceAlerts:
     """After a time when nobody listened, a tag has the site's `away_after` to be heard before it counts as silent."""
 
-    def __init__(self, ledger: Ledger, now: float) -> None:
-        self.listening_since = now
+    def __init__(self, ledger: Ledger, state: LiveState) -> None:
         self.heard: dict[str, float] = {}
-        self._ledger = ledger
+        self._ledger, self._state = ledger, state
         self._listed_since: dict[str, float] = {}
         self._grace_s = 0.0
 
@@ -72,15 +64,15 @@ class SilenceAlerts:
             self._listed_since[tag] = now
 
     def shift(self, by_s: float) -> None:
-        self.listening_since += by_s
         for times in self.heard, self._listed_since:
             times.update((tag, time + by_s) for tag, time in times.items())
 
     def rewind(self, time: float) -> None:
-        self.listening_since = time
         self.heard, self._listed_since = {}, dict.fromkeys(self._listed_since, time)
 
-    def hear(self, tag: str, time: float) -> None:
+    def hear(self, tag: str, time: float, now: float) -> None:
+        if self._state.replay_time is None:
+            time = min(time, now)
         # Most readings follow another within moments, and tell nothing new.
         if time < self.heard.get(tag, -math.inf) + 0.5:
             return
@@ -101,12 +93,19 @@ class SilenceAlerts:
         is_told = True
         for rule in self._ledger.conditions(tag, "silent"):
             limit_s = rule.seconds or 0
-            due = max(heard + limit_s, self.listening_since + min(limit_s, self._grace_s))
+            if now >= (due := heard + limit_s):
+                due = max(due, self._listened_for_since(tag) + min(limit_s, self._grace_s))
             if now >= due:
                 self._ledger.raise_(rule, tag, due, f"{self._ledger.name(tag)} hasn't been heard for {spoken(limit_s)}")
             else:
                 is_told = False
         return is_told
+
+    def _listened_for_since(self, tag: str) -> float:
+        known = self._state.tags.by_name.get(tag)
+        if known and known.is_present:
+            return self._state.tags.listened_for_since(known)
+        return self._state.equipment.listening_since
 
 
 def check_battery(ledger: Ledger, battery: Battery) -> None:

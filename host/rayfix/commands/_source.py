@@ -11,7 +11,10 @@ Ports = Annotated[
         "--port", metavar="PORT", help="A gateway's serial port; repeat it for several. Default: the one board."
     ),
 ]
-OnHost = Annotated[Path | None, typer.Option("--on-host", metavar="MODEL", help="Run this model here, with no board.")]
+OnHost = Annotated[
+    Path | None,
+    typer.Option("--on-host", metavar="MODEL", help="Run this model here. A --port then only passes readings through."),
+]
 Replay = Annotated[
     Path | None,
     typer.Option("--replay", metavar="READINGS", help="Feed this file, with its own times, as fast as it goes."),

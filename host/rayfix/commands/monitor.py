@@ -1,6 +1,5 @@
 """rayfix monitor"""
 
-import logging
 import signal
 import sys
 from pathlib import Path
@@ -11,12 +10,10 @@ import typer
 from rayfix.commands._source import KeepDays, MaxReadings, Mqtt, OnHost, Ports, Replay
 
 if TYPE_CHECKING:
+    from rayfix.live.interfaces import Output
     from rayfix.live.session import Session
     from rayfix.outputs.spool import Spool
-    from rayfix.records import Record
-    from rayfix.site.schema import Site
-
-logger = logging.getLogger(__name__)
+    from rayfix.sources import SourceOptions
 
 
 def command(
@@ -39,12 +36,11 @@ def command(
     is_terminal = sys.stdout.isatty()
     with spooled_output(lossless=replay is not None) as output:
         session = open_session(source, LogOptions(log, keep_days, max_readings) if log else None, loaded)
-        if is_terminal:
-            _show_table(session, output)
-        else:
-            _print_lines(session, output, must_finish=bool(replay and log))
+        session.add_output(_printer(session, output, is_terminal, source, must_finish=bool(replay and log)))
         if loaded:
-            _raise_alerts(session, loaded, log, live=replay is None)
+            from rayfix.service.alerting import raise_alerts
+
+            raise_alerts(session, source, log, tell_of_tags=True)
         interruptions = _stop_on_signals(session, output)
         session.run()
     if output.error and not is_terminal:
@@ -53,35 +49,21 @@ def command(
         raise typer.Exit(128 + interruptions[0])
 
 
-def _show_table(session: "Session", output: "Spool") -> None:
-    from rayfix.outputs.terminal import live_table
+def _printer(
+    session: "Session", output: "Spool", is_terminal: bool, source: "SourceOptions", must_finish: bool
+) -> "Output":
+    if is_terminal:
+        from rayfix.outputs.terminal import LiveTable
 
-    session.subscribe(session.resources.enter_context(live_table(lambda: output.is_behind)))
+        return LiveTable(session.state, lambda: output.is_behind)
+    from rayfix.outputs.csv_lines import CsvLines
 
-
-def _print_lines(session: "Session", output: "Spool", must_finish: bool) -> None:
-    from rayfix.outputs.csv_lines import PlainLines
-
-    def watch_output(_records: "list[Record]") -> None:
+    def watch_output() -> None:
         output.report_dropped()
         if output.error and not must_finish:
             session.stop()
 
-    session.subscribe(PlainLines(sys.stdout))
-    session.subscribe(watch_output)
-
-
-def _raise_alerts(session: "Session", site: "Site", log: Path | None, live: bool) -> None:
-    from rayfix.records import Alert
-    from rayfix.service.joining import raise_alerts
-
-    def show(records: "list[Record]") -> None:
-        for record in records:
-            if isinstance(record, Alert):
-                logger.warning("%s: %s", "alert" if record.active else "alert over", record.message)
-
-    raise_alerts(session, site, log, live)
-    session.subscribe(show)
+    return CsvLines(sys.stdout, source.on_host is not None, watch_output)
 
 
 def _stop_on_signals(session: "Session", output: "Spool") -> list[int]:

@@ -29,9 +29,9 @@ def command(
     max_readings: MaxReadings = None,
 ) -> None:
     """Run the web app: live map, site editor, survey, history and alerts."""
+    from rayfix.service.station import Station
     from rayfix.sources import LogOptions, SourceOptions
     from rayfix.web.running import serve
-    from rayfix.web.station import Station
 
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     kept = LogOptions(log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings)

@@ -78,25 +78,31 @@ def _refusal(site: Site) -> str:
     )
 
 
-def send_tags(session: Session, site: Site) -> None:
-    """Make the session's gateways follow the site's tags. A site that has no readers of ours needs nothing."""
-    if not keys.has_site_key(secrets_of(site)):
-        return
-    listing = site_listing(site)
-    seen = {listing_version(listing)}
+class TagSender:
+    """Makes a session's gateways follow a site's tags, and warns if one doesn't."""
 
-    def check(records: list[Record]) -> None:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._seen: set[str] = set()
+        self._refusal = ""
+        session.subscribe(self._check)
+
+    def send(self, site: Site) -> None:
+        """A site that has no readers of ours needs nothing."""
+        if keys.has_site_key(secrets_of(site)):
+            listing = site_listing(site)
+            self._seen, self._refusal = {listing_version(listing)}, _refusal(site)
+            self._session.ask_radios(_sendable(listing))
+
+    def _check(self, records: list[Record]) -> None:
         for news in (record.data for record in records if isinstance(record, RadioNews)):
-            if "roster" in news and news["roster"] not in seen:
-                seen.add(news["roster"])
-                log.warning("Warning: %s.", _refusal(site))
-
-    session.subscribe(check)
-    session.ask_radios(_sendable(listing))
+            if self._refusal and "roster" in news and news["roster"] not in self._seen:
+                self._seen.add(news["roster"])
+                log.warning("Warning: %s.", self._refusal)
 
 
 def update_gateway(gateway: Conversation, site: Site) -> None:
-    """Do as `send_tags` does, and wait until the gateway has taken them."""
+    """Send the site's tags, and wait until the gateway has taken them."""
     if not gateway.has_radios:
         raise RayfixError(
             f"the gateway on {gateway.run.gateway} has no readers: flash it with `rayfix flash SITE --role gateway`, "

@@ -10,7 +10,7 @@ from rayfix.enrolment.enrolling import InRange
 from rayfix.enrolment.roster import identities_of
 from rayfix.errors import RayfixError
 from rayfix.live.session import Session
-from rayfix.records import RadioNews, Record
+from rayfix.records import Record, Stranger
 from rayfix.site.schema import Site
 from rayfix.site.tags import spell_eddystone, spell_ibeacon, spell_mac
 from rayfix.text import name_fault
@@ -84,13 +84,13 @@ class Nearby:
         return [*own, *self._strangers.values()]
 
     def _take(self, records: list[Record]) -> None:
-        for news in (record.data for record in records if isinstance(record, RadioNews) and "stranger" in record.data):
-            tag, anchor, now = news["stranger"], news["anchor"], time.monotonic()
+        for _, tag, name, anchor, rssi_dbm in (record for record in records if isinstance(record, Stranger)):
+            now = time.monotonic()
             with self._lock:
                 if len(self._anchors) < MOST and not name_fault(anchor):
                     self._anchors[anchor] = now
                 known = self._strangers.get(tag)
-                is_better = news["rssi"] > known.rssi if known else len(self._strangers) < MOST
+                is_better = rssi_dbm > known.rssi if known else len(self._strangers) < MOST
                 if is_better and now < self._window_end and not name_fault(tag):
-                    label = f"{news['name']} ({tag})" if news.get("name") else tag
-                    self._strangers[tag] = Candidate(label, {"id": tag}, round(news["rssi"]), anchor)
+                    label = f"{name} ({tag})" if name else tag
+                    self._strangers[tag] = Candidate(label, {"id": tag}, rssi_dbm, anchor)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rayfix.gateway.config import folding_program, gateway_config
-from rayfix.gateway.wires import READ_TIMEOUT_S, Clock
+from rayfix.gateway.wires import HOSTED, READ_TIMEOUT_S, Clock
 from rayfix_codegen.program import Memory, Program
 from rayfix_firmware.gateway.core import Gateway
 from rayfix_firmware.gateway.locator import Locator
@@ -84,7 +84,7 @@ class _Port:
 class HostedWire:
     """A gateway that runs whenever its output is read."""
 
-    name = "host"
+    name = HOSTED
 
     def __init__(self, model: "Model | None", config: dict[str, Any], clock: Clock = time) -> None:
         self._clock = clock

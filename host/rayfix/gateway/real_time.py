@@ -30,11 +30,21 @@ RENEW_EVERY_S = 300.0
 
 
 class LiveSource(Source):
-    """One that is `visiting` leaves the gateway's fixes and events in its backlog, for a host that logs them."""
+    """One that is `visiting` leaves the gateway's fixes and events in its backlog, for a host that logs them.
 
-    def __init__(self, wire: Wire, clock: Clock = time, listed_tags: Iterable[str] = (), visiting: bool = False):
+    One that may `retry` waits for a gateway that doesn't answer at the start, as any does for one that falls silent.
+    """
+
+    def __init__(
+        self,
+        wire: Wire,
+        clock: Clock = time,
+        listed_tags: Iterable[str] = (),
+        visiting: bool = False,
+        retry: bool = False,
+    ) -> None:
         super().__init__(wire, clock)
-        self._visiting = visiting
+        self._visiting, self._retry = visiting, retry
         self._listed_tags = set(listed_tags)
         self._fed: deque[Reading] = deque(maxlen=MOST_FED)
         self._fed_health: dict[str, bool] = {}
@@ -60,7 +70,7 @@ class LiveSource(Source):
         self._requests.append(request)
 
     def _follow(self) -> None:
-        link = self._connect()
+        link = self._connect_again() if self._retry else self._connect()
         while True:
             try:
                 self._follow_boot(link)

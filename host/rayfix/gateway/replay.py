@@ -2,6 +2,7 @@
 
 import logging
 import time
+from itertools import groupby
 from pathlib import Path
 
 from rayfix.errors import RayfixError
@@ -13,7 +14,7 @@ from rayfix.gateway.recording import Recording
 from rayfix.gateway.sequence import MOST_IN_FLIGHT
 from rayfix.gateway.source import Source
 from rayfix.gateway.wires import Clock, Wire
-from rayfix.records import Run
+from rayfix.records import Record, Run
 from rayfix.text import counted
 from rayfix_firmware import protocol
 
@@ -24,6 +25,8 @@ FATAL_DROPS = ("no_slot", "evicted", *LOSSES)
 
 class ReplaySource(Source):
     """It gives the fixes that `locate` gives, in the same order, or else fails."""
+
+    is_replay = True
 
     def __init__(self, wire: Wire, path: Path, clock: Clock = time) -> None:
         super().__init__(wire, clock)
@@ -75,7 +78,7 @@ class ReplaySource(Source):
         link.settle()
         while not link.is_drained():
             self._exchange(link, decoder)
-        self._emit(self._events(self._fixes.release()) + self._events.release())
+        self._emit_by_period(self._events(self._fixes.release()) + self._events.release())
         self._finish(link, before.drops)
 
     def _exchange(self, link: Link, decoder: Decoder) -> None:
@@ -87,9 +90,14 @@ class ReplaySource(Source):
         if lines:
             self._set_contact(True)
             reports = [line for line in lines if line.kind != protocol.HEALTH]  # that is passed on from the file
-            self._emit(self._events(self._fixes(decoder.decode(reports))))
+            self._emit_by_period(self._events(self._fixes(decoder.decode(reports))))
         if self._clock.monotonic() > link.heard_at + ANSWER_WITHIN_S:
             raise SilentError
+
+    def _emit_by_period(self, records: list[Record]) -> None:
+        """Alerts see the live state after each batch, and must see every period's."""
+        for _, batch in groupby(records, lambda record: record.time):
+            self._emit(list(batch))
 
     def _finish(self, link: Link, drops_before: dict[str, int]) -> None:
         link.refresh_heartbeat()

@@ -24,6 +24,8 @@ class StoppedError(Exception):
 class Source(ABC):
     """The wire must be open. `run` closes it."""
 
+    is_replay = False
+
     def __init__(self, wire: Wire, clock: Clock = time) -> None:
         self.name = wire.name
         self._wire = wire

@@ -9,6 +9,8 @@ from rayfix.device.ports import PluggedBoard
 
 READ_TIMEOUT_S = 0.025
 WRITE_TIMEOUT_S = 1.0
+HOSTED = "host"
+"""The name of the gateway that runs on the host."""
 
 
 class Clock(Protocol):

@@ -1,13 +1,15 @@
 """Feed a session's gateways with what ESPresense's nodes report."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rayfix.inputs.espresense_payloads import Nodes, aliases_of
+from rayfix.inputs.espresense_payloads import SUBSCRIPTIONS, Nodes, aliases_of
 from rayfix.inputs.espresense_reports import MEAN_OVER_S, HeldReports, Report
+from rayfix.live.interfaces import Input
 from rayfix.live.session import Session
-from rayfix.records import Gain, Health, RadioNews, Record, Run
+from rayfix.mqtt.broker import Broker
+from rayfix.records import Averaging, Gain, Health, Record, Run
 from rayfix.site.keys import stored_irks
 from rayfix.site.secrets import Secrets
 
@@ -15,17 +17,40 @@ if TYPE_CHECKING:
     from rayfix.site.schema import Site
 
 
-class NodeFeed:
-    def __init__(self, session: Session, runs: Sequence[Run], site: "Site | None") -> None:
-        anchors = [anchor for run in runs for anchor in run.legend.anchors]
-        aliases = _aliases(site) if site else {tag: tag for run in runs for tag in run.tags}
-        self._session, self._nodes, self._reports = session, Nodes(anchors, aliases), HeldReports()
-        self._period_s = min((run.legend.period_ms for run in runs), default=1000) / 1000
+class Espresense(Input):
+    """It listens once a gateway has named its anchors, or for the editor of a site that has none yet."""
+
+    def __init__(self, session: Session, broker: Broker) -> None:
+        self._session, self._broker = session, broker
+        self._nodes: Nodes | None = None
+        self._reports = HeldReports()
         self._up: dict[str, bool] = {}
         self._has_means = False
 
-    def read(self, topic: str, payload: bytes) -> None:
-        """Raise ValueError for a payload that is no report."""
+    def poll(self, records: list[Record]) -> None:
+        state = self._session.state
+        for record in records:
+            if isinstance(record, Run) and not record.replay:
+                self._listen(state.equipment.runs())
+            elif isinstance(record, Health) and not record.up and self._up.get(record.anchor):
+                # A gateway that also has readers calls every other anchor down. A node's next report puts that right.
+                del self._up[record.anchor]
+        if not self._nodes and state.site and not state.site.anchors:
+            self._listen([])
+        if self._broker.error:  # the nodes' silence says nothing about the tags
+            self._set_up(self._up, False)
+        self._session.feed(self._reports.due(time.time(), state.timing_s()[0]))
+
+    def _listen(self, runs: list[Run]) -> None:
+        site = self._session.state.site
+        aliases = _aliases(site) if site else {tag: tag for run in runs for tag in run.tags}
+        self._nodes = Nodes([anchor for run in runs for anchor in run.legend.anchors], aliases)
+        self._session.feed(Health(time.time(), anchor, up) for anchor, up in self._up.items())
+        self._broker.subscribe(SUBSCRIPTIONS, self._read, "listening for ESPresense's nodes")
+
+    def _read(self, topic: str, payload: bytes, is_retained: bool) -> None:
+        if not self._nodes or (is_retained and not topic.startswith("espresense/rooms/")):
+            return  # who knows how old it is
         for record in self._nodes.read(topic, payload, time.time()):
             if isinstance(record, Report):
                 self._hold(record)
@@ -36,24 +61,12 @@ class NodeFeed:
             else:
                 self._session.publish(record)
 
-    def follow(self, records: list[Record]) -> None:
-        """A gateway that also has readers calls every other anchor down. A node's next report puts that right."""
-        for record in records:
-            if isinstance(record, Health) and not record.up:
-                self._up.pop(record.anchor, None)
-
-    def feed(self, has_broker: bool) -> None:
-        """With no broker the nodes are down: their silence says nothing about the tags."""
-        if not has_broker:
-            self._set_up(self._up, False)
-        self._session.feed(self._reports.due(time.time(), self._period_s))
-
     def _hold(self, report: Report) -> None:
         self._set_up([report.anchor], True)
         self._reports.add(report)
         if report.is_mean and not self._has_means:
             self._has_means = True
-            self._session.publish(RadioNews(report.time, {"mean_over_s": MEAN_OVER_S}))  # a survey must allow for it
+            self._session.publish(Averaging(report.time, MEAN_OVER_S))
 
     def _set_up(self, anchors: Iterable[str], up: bool) -> None:
         for anchor in [anchor for anchor in anchors if self._up.get(anchor) != up]:

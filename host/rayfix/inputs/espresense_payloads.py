@@ -8,7 +8,7 @@ from typing import Any
 from rayfix import limits
 from rayfix.inputs.espresense_reports import Report
 from rayfix.mqtt.messages import is_number, json_object
-from rayfix.records import Battery, Gain, Health, RadioNews
+from rayfix.records import Battery, Gain, Health, Stranger
 from rayfix.text import name_fault, refuse_secret_ids
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Nodes:
         self._battery_at: dict[str, float] = {}
         self._warned: set[str] = set()
 
-    def read(self, topic: str, payload: bytes, now: float) -> list[Report | Gain | Health | Battery | RadioNews]:
+    def read(self, topic: str, payload: bytes, now: float) -> list[Report | Gain | Health | Battery | Stranger]:
         _, kind, name, last = topic.split("/")
         node = name if kind == "rooms" else last
         anchor = self._anchors.get(node) or self._anchors.get(_plain(node))
@@ -51,7 +51,7 @@ class Nodes:
             name = NAME_PREFIX + label
         if name.startswith(("irk:", "node:")):  # the second is a node's own beacon
             return []
-        return [RadioNews(now, {"stranger": name, "name": label, "anchor": anchor or node, "rssi": round(rssi_dbm)})]
+        return [Stranger(now, name, label, anchor or node, round(rssi_dbm))]
 
     def _tag(self, device: str, fields: dict[str, Any]) -> str | None:
         if not self._tags:

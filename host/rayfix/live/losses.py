@@ -12,8 +12,11 @@ WARN_EVERY_S = 60.0
 MEANINGS = {
     "lost_fixes": "fixes lost, as the backlog was full",
     "lost_events": "events lost, as the backlog was full",
+    "uncollected_fixes": "fixes that it published never came here",
+    "uncollected_events": "events that it published never came here",
     "readings": "raw readings not logged, as the link was full",
     "lost_readings": "raw readings lost on the way",
+    "late": "readings came too late for their period, and were counted in the next",
     "no_slot": "readings dropped, as every slot was taken (train with a larger --tags)",
     "evicted": "unlisted tags pushed out by listed ones",
     "stale_readings": "fed readings dropped as too old",
@@ -24,7 +27,7 @@ MEANINGS = {
 
 
 class LossWarnings:
-    """A subscriber. It tells of what was dropped since a gateway's first heartbeat, once a minute at most."""
+    """Tells of what was dropped since a gateway's first heartbeat, once a minute at most."""
 
     def __init__(self) -> None:
         self._told: dict[str, Heartbeat] = {}

@@ -1,54 +1,74 @@
-"""Gateways on one side; the log and any subscribers on the other."""
+"""The live pipeline: sources and inputs, then the live state, the log and the alerts, then the outputs."""
 
 import contextlib
 import queue
 import threading
-from collections.abc import Iterable, Sequence
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from rayfix.gateway.source import Source
+from rayfix.live.delivery import Delivery, Subscribers
+from rayfix.live.interfaces import Input, Output
 from rayfix.live.losses import LossWarnings
-from rayfix.live.merging import Merger
+from rayfix.live.state import LiveState
 from rayfix.log.writer import LogWriter
 from rayfix.records import Gain, Health, Reading, Record, Subscriber
+
+if TYPE_CHECKING:
+    from rayfix.site.schema import Site
 
 TICK_S = 0.25
 MOST_WAITING = 256
 """Batches. Past this the gateways are made to wait."""
-LAST_ROUNDS = 10
-"""At the end, subscribers may still publish in answer to each other this often."""
+PARTING_S = 15.0
+"""How long a session that is stopped waits for its outputs."""
 HOST = ""
 
 
 class Session:
-    """Call `run` once. Subscribers are called from its thread, several times a second even with no records.
+    """Call `run` once, after adding inputs and outputs. Any thread may call the other methods."""
 
-    Every other method may be called from any thread, and from a subscriber.
-    """
-
-    def __init__(self, sources: Sequence[Source], log: LogWriter | None = None) -> None:
+    def __init__(self, sources: Sequence[Source] = (), log: LogWriter | None = None, site: "Site | None" = None):
+        self.state = LiveState(site)
+        self.log = log
         self.sources = sources
         self.resources = contextlib.ExitStack()
         """Whatever is entered here is closed when `run` ends."""
-        self._log = log
-        self._merger = Merger()
-        self._losses = LossWarnings()
-        self._subscribers: tuple[Subscriber, ...] = (self._losses,)
-        self._inbox: queue.SimpleQueue[tuple[str, list[Record]]] = queue.SimpleQueue()
-        self._is_stopping = False  # no Event, whose lock a signal handler could find taken
+        self.on_source_end: Callable[[BaseException | None], None] = self._end
+        self.check_alerts: Callable[[list[Record]], Sequence[Record]] = lambda records: ()
+        """Given each batch as soon as the state has taken it, return the alerts that were raised or cleared."""
+        self._inputs: list[Input] = []
+        self._subscribers, self._losses = Subscribers(), LossWarnings()
+        self._deliveries = [Delivery(self._subscribers)]
+        self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._passed: list[Record] = []
+        self._threads: list[threading.Thread] = []
+        self._tick_at = 0.0
+        self._is_stopping = self._is_hurried = False  # no Event, whose lock a signal handler could find taken
         self._failure: BaseException | None = None
+        self.state.expect([source.name for source in sources])
 
-    @property
-    def log_trouble(self) -> str | None:
-        """Why the log can't be written, while it can't."""
-        return self._log.trouble if self._log else None
+    def add_input(self, added: Input) -> None:
+        self._inputs.append(added)
+
+    def add_output(self, output: Output) -> None:
+        self._deliveries.append(Delivery(output))
 
     def subscribe(self, subscriber: Subscriber) -> None:
-        self._subscribers += (subscriber,)
+        """Have it called with the latest records several times a second, on the thread that called `run`."""
+        self._subscribers.functions += (subscriber,)
+
+    def errors(self) -> list[str]:
+        """Say what is wrong with the log, the connections and the outputs."""
+        own = [self.log and self.log.trouble, *(delivery.error for delivery in self._deliveries)]
+        return [*self.state.equipment.errors(), *(error for error in own if isinstance(error, str))]
 
     def feed(self, records: Iterable[Reading | Health | Gain]) -> None:
         """Give the gateways what the host has just heard, timed by `time.time()`. Each takes its own anchors'."""
         records = list(records)
+        self.state.equipment.fed.update(record.anchor for record in records if isinstance(record, Health))
         for source in self.sources:
             source.feed(records)
 
@@ -57,69 +77,144 @@ class Session:
             source.ask_radios(request)
 
     def publish(self, *records: Record) -> None:
-        """Send the host's own records, such as alerts, to the log and the subscribers."""
+        """Send the host's own records down the pipeline."""
         self.receive(HOST, list(records))
 
     def receive(self, gateway: str, records: list[Record]) -> None:
         """Merge in the records of a gateway, which may be one that another host follows."""
-        self._inbox.put((gateway, records))
+        self.call(partial(self._take, gateway, records))
+
+    def call(self, function: Callable[[], object]) -> None:
+        """Have the dispatcher call it, in its turn among the records."""
+        self._inbox.put(function)
+
+    def flush(self) -> None:
+        """Wait until the log has what has been received so far."""
+        done = threading.Event()
+        if log := self.log:
+            self.call(partial(log.commit_if_due, is_due=True))
+        self.call(done.set)
+        while not (done.wait(TICK_S) or self._is_stopping):
+            pass
+
+    def forget(self, tag: str) -> None:
+        """Drop what is held of a tag that has been erased."""
+        self.call(lambda: self.state.tags.by_name.pop(tag, None))
+        for delivery in self._deliveries:
+            delivery.output.forget(tag)
+
+    def start_sources(self, sources: Sequence[Source], missing: Sequence[str] = ()) -> None:
+        """Follow these, once the earlier ones are stopped. `missing` names gateways that are waited for too."""
+        self.call(partial(self.state.expect, [*(source.name for source in sources), *missing]))
+        self.sources = sources
+        for delivery in self._deliveries:
+            delivery.is_lossless = any(source.is_replay for source in sources)
+        self._threads = [threading.Thread(target=self._follow, args=[source], daemon=True) for source in sources]
+        for thread in self._threads:
+            thread.start()
+
+    def stop_sources(self) -> None:
+        """Return once their ports are free."""
+        for source in self.sources:
+            source.stop()
+        for thread in self._threads:
+            thread.join()
+        self.sources = ()
 
     def stop(self) -> None:
         """Make `run` return, with the ports free and the log complete."""
-        self._is_stopping = True
-        self.publish()
+        self._is_hurried = True
+        self._end(None)
 
     def run(self) -> None:
-        """Return when stopped, or when a replay is over. Raise what a source raises."""
-        threads = [threading.Thread(target=self._follow, args=[source], daemon=True) for source in self.sources]
+        """Return when stopped, or when a replay is over. Raise what a source or the log raises."""
+        own, *others = self._deliveries
+        writers = [threading.Thread(target=one.run, name=one.output.name, daemon=True) for one in others]
+        dispatcher = threading.Thread(target=self._dispatch_all, name="dispatcher", daemon=True)
         with self.resources:
-            for thread in threads:
+            if self.sources and not self._threads:
+                self.start_sources(self.sources)
+            for thread in *writers, dispatcher:
                 thread.start()
             try:
-                while not self._is_stopping:
-                    self._dispatch(TICK_S)
+                own.run()
+            except BaseException:  # Ctrl-C, or a subscriber's sys.exit()
+                self.stop()
+                raise
             finally:
-                self._wind_up(threads)
+                dispatcher.join()
+                self._await_outputs(writers)
         if self._failure:
             raise self._failure
 
-    def _wind_up(self, threads: list[threading.Thread]) -> None:
-        for source in self.sources:
-            source.stop()
-        for thread in threads:
-            thread.join()
-        try:
-            self._dispatch(0)
-            for _ in range(LAST_ROUNDS):
-                if not self._inbox.empty():
-                    self._dispatch(0)
-            self._losses.warn()
-        finally:
-            if self._log:
-                self._log.close()
+    def _end(self, failure: BaseException | None) -> None:
+        self._failure = self._failure or failure
+        self._is_stopping = True
+        self.publish()
 
     def _follow(self, source: Source) -> None:
         try:
-            source.run(lambda records: self.receive(source.name, records), self._is_backed_up)
+            source.run(partial(self.receive, source.name), self._is_backed_up)
         except BaseException as error:
-            self._failure = self._failure or error
-        self.stop()
+            self.on_source_end(error)
+        else:
+            self.on_source_end(None)
 
     def _is_backed_up(self) -> bool:
-        return self._inbox.qsize() > MOST_WAITING
+        return self._inbox.qsize() > MOST_WAITING or any(one.is_lossless and one.is_full for one in self._deliveries)
 
-    def _dispatch(self, wait_s: float) -> None:
-        batches = []
+    def _dispatch_all(self) -> None:
+        """Each step of the winding up is taken even if the one before it fails."""
+        try:
+            with contextlib.ExitStack() as ending:
+                if self.log:
+                    ending.callback(self.log.close)
+                ending.callback(self._losses.warn)
+                ending.callback(self._dispatch, 0, ())
+                for one in reversed(self._inputs):
+                    ending.callback(one.close)
+                ending.callback(self.stop_sources)
+                while not self._is_stopping:
+                    self._dispatch(TICK_S, self._inputs)
+        except BaseException as error:
+            self._end(error)
+        for delivery in self._deliveries:
+            delivery.finish()
+
+    def _dispatch(self, wait_s: float, inputs: Sequence[Input]) -> None:
         with contextlib.suppress(queue.Empty):
-            batches.append(self._inbox.get(timeout=wait_s))
-            batches += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
-        merged: list[Record] = []
-        for gateway, records in batches:
-            kept = self._merger.merge(gateway, records)
-            merged += kept
-            if self._log:
-                self._log.add(gateway, kept)
-        if self._log:
-            self._log.commit_if_due()
-        for subscriber in self._subscribers:
-            subscriber(merged)
+            self._inbox.get(timeout=wait_s)()
+            for _ in range(self._inbox.qsize()):
+                self._inbox.get_nowait()()
+        if time.monotonic() >= self._tick_at:
+            self._tick_at = time.monotonic() + TICK_S
+            for gateway, events in self.state.tick() or [(HOST, [])]:
+                self._pass_on(gateway, events)
+        if self.log:
+            self.log.commit_if_due()
+        records, self._passed = self._passed, []
+        self._losses(records)
+        for one in inputs:
+            one.poll(records)
+        for delivery in self._deliveries:
+            delivery.put(records)
+
+    def _take(self, gateway: str, records: list[Record]) -> None:
+        self._pass_on(gateway, self.state.apply(gateway, records))
+
+    def _pass_on(self, gateway: str, records: list[Record]) -> None:
+        records += self.check_alerts(records)
+        self._passed += records
+        if self.log:
+            self.log.add(gateway, records)
+
+    def _await_outputs(self, writers: list[threading.Thread]) -> None:
+        """A replay that ends by itself waits for as long as it takes."""
+        deadline = time.monotonic() + PARTING_S
+        for delivery, writer in zip(self._deliveries[1:], writers, strict=True):
+            while writer.is_alive() and (
+                time.monotonic() < deadline or (delivery.is_lossless and not self._is_hurried)
+            ):
+                writer.join(TICK_S)
+        for delivery in self._deliveries:
+            delivery.report_losses()

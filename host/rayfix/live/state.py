@@ -1,87 +1,137 @@
-"""What is true now, from the live records. What has passed is in the log, where it can age and be erased."""
+"""The one live state. Alerts, MQTT, the terminal and the page all read it. What has passed is in the log."""
 
-import threading
-from collections import defaultdict, deque
-from functools import partial
+import time
+from typing import TYPE_CHECKING, Literal
 
-from rayfix.records import Contact, Event, Fix, Health, Heartbeat, Reading, Record, Run
+from rayfix.gateway.wires import Clock
+from rayfix.live.equipment import NEVER, Equipment
+from rayfix.live.tags import Tags, TagState
+from rayfix.records import Connection, Contact, Event, Fix, Health, Heartbeat, Reading, Record, Run
 
-RECENT_READINGS = 300
-FORGET_AFTER_S = 120
-"""Of a tag with no more fixes, as when the gateway is unplugged."""
+if TYPE_CHECKING:
+    from rayfix.site.schema import Site
+
+STALE_S = 10.0
+CLOCK_STEP_S = 2.0
+DEFAULT_TIMING_S = 1.0, 90.0
+"""The period and `away_after`, where neither a gateway nor a site says."""
 
 
-class Present:
-    """A subscriber. Its methods may be called from any thread."""
+class LiveState:
+    """Only the session's dispatcher changes it. Any thread may read it, and copies a table before walking it."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._fixes: dict[str, Fix] = {}
-        self._readings: defaultdict[str, deque[Reading]] = defaultdict(partial(deque, maxlen=RECENT_READINGS))
-        self._runs: dict[str, Run] = {}
-        self._heartbeats: dict[str, Heartbeat] = {}
-        self._silent: set[str] = set()
-        self.anchor_up: dict[str, bool] = {}
-        self.anchor_heard: dict[str, float] = {}
+    def __init__(self, site: "Site | None" = None, clock: Clock = time) -> None:
+        self.site = site
+        """Today's site. Any thread may replace it."""
+        self.equipment = Equipment()
+        self.tags = Tags(self.equipment)
+        self.clock_steps_s = 0.0
+        """The sum of the steps by which this computer's clock has been set."""
+        self.replay_time: float | None = None
+        self._clock = clock
+        self._clock_offset_s = clock.time() - clock.monotonic()
 
-    def __call__(self, records: list[Record]) -> None:
-        with self._lock:
-            for record in records:
-                match record:
-                    case Reading():
-                        self._readings[record.tag].append(record)
-                        self.anchor_heard[record.anchor] = record.time
-                    case Fix():
-                        self._fixes[record.tag] = record
-                    case Event(kind="away"):
-                        self._drop(record.tag)
-                    case Health():
-                        self.anchor_up[record.anchor] = record.up
-                    case Run():
-                        self._runs[record.gateway] = record
-                        self._silent.discard(record.gateway)
-                    case Heartbeat():
-                        self._heartbeats[record.gateway] = record
-                    case Contact():
-                        (self._silent.discard if record.up else self._silent.add)(record.gateway)
+    def now(self) -> float:
+        """Return the time. A replay is timed by its own fixes."""
+        return self._clock.time() if self.replay_time is None else self.replay_time
 
-    def fixes(self) -> list[Fix]:
-        with self._lock:
-            return list(self._fixes.values())
+    def apply(self, gateway: str, records: list[Record]) -> list[Record]:
+        """Take in a gateway's records, and return those to pass on, with the events that they cause."""
+        self._follow_clock()
+        passed: list[Record] = []
+        now, is_changed = self.now(), False
+        for record in records:
+            if isinstance(record, Reading):
+                self.equipment.hear(record)
+                self.tags.hear(gateway, record, now)
+            elif isinstance(record, Fix | Event):
+                if is_changed:
+                    self._update(now)
+                    is_changed = False
+                if self.replay_time is not None:
+                    now = self.replay_time = max(now, record.time)
+                passed += self._take_tag_record(gateway, record, now)
+                continue
+            elif isinstance(record, Run | Contact | Heartbeat | Health | Connection):
+                now, is_changed = self._take_equipment_record(record), True
+            passed.append(record)
+        if is_changed:
+            self._update(now)
+        return passed
 
-    def readings(self, tag: str) -> list[Reading]:
-        with self._lock:
-            return list(self._readings.get(tag, ()))
+    def tick(self) -> list[tuple[str, list[Record]]]:
+        """Let time pass. Return the events that this causes, by gateway."""
+        self._follow_clock()
+        self._update(now := self.now())
+        self.tags.forget_old(now)
+        period_s, away_after_s = self.timing_s()
+        return self.tags.expire(now, away_after_s, period_s) if self.replay_time is None else []
 
-    def runs(self) -> list[Run]:
-        with self._lock:
-            return list(self._runs.values())
+    def timing_s(self, gateway: str | None = None) -> tuple[float, float]:
+        """Return the period and `away_after` of a gateway, or else the longest of any."""
+        runs = [run for run in self.equipment.runs() if gateway in (None, run.gateway)]
+        if timings := [(run.legend.period_ms, run.legend.period_ms * run.legend.away_periods) for run in runs]:
+            period_ms, away_after_ms = max(timings, key=lambda timing: timing[1])
+            return period_ms / 1000, away_after_ms / 1000
+        return (self.site.period, self.site.away_after) if self.site else DEFAULT_TIMING_S
 
-    def heartbeats(self) -> list[Heartbeat]:
-        with self._lock:
-            return list(self._heartbeats.values())
+    def age_s(self, fix: Fix) -> float:
+        """Return how long the tag hasn't been heard. It goes on growing when fixes stop."""
+        return fix.age + max(0.0, self.now() - fix.time - self.timing_s()[0])
 
-    def silent_gateways(self) -> list[str]:
-        with self._lock:
-            return sorted(self._silent)
+    def stale_after_s(self) -> float:
+        return max(STALE_S, 2 * self.timing_s()[0])
 
-    def disconnect(self) -> None:
-        with self._lock:
-            self._runs.clear()
-            self._heartbeats.clear()
-            self._silent.clear()
+    def freshness(self, fix: Fix) -> Literal["live", "stale", "away"]:
+        tag = self.tags.by_name.get(fix.tag)
+        if not (tag and tag.is_present):
+            return "away"
+        return "stale" if self.age_s(fix) >= self.stale_after_s() else "live"
 
-    def forget(self, tag: str) -> None:
-        with self._lock:
-            self._drop(tag)
+    def present(self) -> dict[str, TagState]:
+        return {name: tag for name, tag in self.tags.by_name.copy().items() if tag.is_present}
 
-    def forget_old(self, now: float) -> None:
-        oldest = now - FORGET_AFTER_S
-        with self._lock:
-            self._fixes = {tag: fix for tag, fix in self._fixes.items() if fix.time > oldest}
-            for tag in [tag for tag, readings in self._readings.items() if readings[-1].time < oldest]:
-                del self._readings[tag]
+    def is_deaf(self) -> bool:
+        return self.equipment.listening_since == NEVER
 
-    def _drop(self, tag: str) -> None:
-        self._fixes.pop(tag, None)
-        self._readings.pop(tag, None)
+    def unheard_tags(self) -> list[str]:
+        """Return the tags that are taken to be where they were, since no anchor that heard them is listening."""
+        held = ((name, tag) for name, tag in self.present().items() if tag.settles_at == NEVER)
+        return sorted(name for name, tag in held if not self.tags.can_hear(tag))
+
+    def expect(self, gateways: list[str]) -> None:
+        """Wait for these gateways in place of the earlier ones."""
+        if self.replay_time is not None:  # its tags were the file's
+            self.replay_time = None
+            self.tags.by_name.clear()
+        self.equipment.expect(gateways, self.now())
+        self._update(self.now())
+
+    def _take_tag_record(self, gateway: str, record: Fix | Event, now: float) -> list[Record]:
+        if isinstance(record, Fix):
+            return self.tags.take_fix(gateway, record, now)
+        return self.tags.take_event(gateway, record, now, self.timing_s(gateway)[1])
+
+    def _take_equipment_record(self, record: Run | Contact | Heartbeat | Health | Connection) -> float:
+        """Return the time, which a replay's run sets."""
+        if isinstance(record, Run) and record.replay:
+            self.replay_time = record.time
+        self.equipment.take(record, self.now())
+        if isinstance(record, Run) or (
+            isinstance(record, Contact) and self.equipment.gateways[record.gateway].is_remote
+        ):
+            self.tags.restart_tracks(record.gateway)
+        return self.now()
+
+    def _update(self, now: float) -> None:
+        if self.equipment.update(now):
+            self.tags.hold_unheard()
+
+    def _follow_clock(self) -> None:
+        """When the clock is set, as on a computer with no battery for it, no time has passed."""
+        step_s = self._clock.time() - self._clock.monotonic() - self._clock_offset_s
+        self._clock_offset_s += step_s
+        if abs(step_s) > CLOCK_STEP_S and self.replay_time is None:
+            self.clock_steps_s += step_s
+            self.equipment.shift(step_s)
+            self.tags.shift(step_s)

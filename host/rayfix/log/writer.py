@@ -81,8 +81,8 @@ class LogWriter:
                 self._runs[gateway].drops = record.drops
                 self._changed_runs[self._runs[gateway]] = None
 
-    def commit_if_due(self) -> None:
-        if time.monotonic() < self._commit_at:
+    def commit_if_due(self, is_due: bool = False) -> None:
+        if time.monotonic() < self._commit_at and not is_due:
             return
         self._commit_at = time.monotonic() + COMMIT_EVERY_S
         try:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from rayfix.records import Alert, Battery, Event, Fix
@@ -12,6 +13,14 @@ _NOT_IN_A_LEVEL = re.compile("[/+#%\ufdd0-\ufdef]|[^\x00-\ufffd]")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, and nothing can store it
 _NUMBERS = {"time", "x", "y", "radius", "age"}
 _OPTIONAL = {"x", "y", "radius", "zone"}
+
+
+class Sent(NamedTuple):
+    """How much a host has published since it `started`."""
+
+    started: float
+    fixes: int
+    events: int
 
 
 def level(name: str) -> str:
@@ -41,6 +50,13 @@ def decode(topic: str, payload: bytes) -> Fix | Event:
             raise ValueError(f"bad {key}")
     record: Fix | Event = kind._make(data.get(key) for key in kind._fields)
     return record
+
+
+def decode_sent(payload: bytes) -> Sent:
+    data: dict[str, Any] = json_object(payload)
+    if not all(is_number(data.get(key)) for key in Sent._fields):
+        raise ValueError("bad counts")
+    return Sent(data["started"], int(data["fixes"]), int(data["events"]))
 
 
 def _is_valid(key: str, value: object) -> bool:

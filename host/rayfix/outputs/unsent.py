@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 SEARCHED_ALERTS = 10_000
 
 
-class Outbox:
+class UnsentFile:
     """The file holds a digest a line and no names, so an alert that is erased from the log is gone."""
 
     def __init__(self, log: Path) -> None:

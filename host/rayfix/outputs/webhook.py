@@ -15,7 +15,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from rayfix.errors import RayfixError
-from rayfix.outputs.unsent import Outbox
+from rayfix.live.interfaces import Output
+from rayfix.outputs.unsent import UnsentFile
 from rayfix.records import Alert, Record
 from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
@@ -38,7 +39,7 @@ AWAY_STATUSES = (
 
 def open_webhook(site: Site, log: Path | None) -> "Webhook | None":
     url = site.folder and webhook_url(Secrets(site.folder))
-    return Webhook(url, site.name, outbox=Outbox(log) if log else None) if url else None
+    return Webhook(url, site.name, unsent=UnsentFile(log) if log else None) if url else None
 
 
 def webhook_url(secrets: Secrets) -> str | None:
@@ -65,22 +66,23 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-class Webhook:
-    """A subscriber that sends from a thread of its own. With an `outbox`, what is unsent outlasts a restart."""
+class Webhook(Output):
+    """Its queue outlasts any outage of the receiver and, with an `unsent` file, a restart."""
+
+    name = "The webhook"
 
     def __init__(
-        self, url: str, site: str, retry_after_s: Sequence[float] = RETRY_AFTER_S, outbox: Outbox | None = None
+        self, url: str, site: str, retry_after_s: Sequence[float] = RETRY_AFTER_S, unsent: UnsentFile | None = None
     ) -> None:
-        self.trouble: str | None = None
-        self._url, self._site, self._retry_after_s, self._outbox = url, site, retry_after_s, outbox
+        self._url, self._site, self._retry_after_s, self._unsent = url, site, retry_after_s, unsent
         self._opener = urllib.request.build_opener(_NoRedirects)
-        self._waiting = deque(outbox.load() if outbox else ())
+        self._waiting = deque(unsent.load() if unsent else ())
         self._changed = threading.Condition()
         self._closing = False
         self._thread = threading.Thread(target=self._work, name="webhook", daemon=True)
         self._thread.start()
 
-    def __call__(self, records: list[Record]) -> None:
+    def write(self, records: list[Record]) -> None:
         if not (alerts := [record for record in records if isinstance(record, Alert)]):
             return
         with self._changed:
@@ -107,7 +109,7 @@ class Webhook:
         while alert := self._next():
             was_closing = self._closing
             failure = self._post(alert)
-            self.trouble = failure and f"The webhook isn't getting the alerts: {failure.reason}."
+            self.error = failure and f"The webhook isn't getting the alerts: {failure.reason}."
             if failure and (refusals := refusals + failure.is_refusal) < MOST_REFUSALS:
                 if not failures:
                     logger.warning("the webhook failed (%s): trying again", failure.reason)
@@ -137,8 +139,8 @@ class Webhook:
             self._save()
 
     def _save(self) -> None:
-        if self._outbox:
-            self._outbox.save(self._waiting)
+        if self._unsent:
+            self._unsent.save(self._waiting)
 
     def _post(self, alert: Alert) -> Failure | None:
         # Chat services show `text`, and read these three characters in it as markup.

@@ -19,24 +19,38 @@ class Report(Protocol):
 @dataclass(frozen=True)
 class Job:
     name: str
-    state: Literal["running", "done", "failed"] = "running"
+    state: Literal["running", "done", "failed", "cancelled"] = "running"
     message: str = "Starting"
     fraction: float | None = None
+    can_cancel: bool = False
 
 
 class Jobs:
     def __init__(self) -> None:
         self.latest: Job | None = None
         self._lock = threading.Lock()
+        self._cancel: Callable[[], None] | None = None
+        self._is_cancelled = False
 
-    def start(self, name: str, work: Callable[[Report], str]) -> Job:
-        """`work` returns what to tell the user at the end."""
+    def start(self, name: str, work: Callable[[Report], str], cancel: Callable[[], None] | None = None) -> Job:
+        """`work` returns what to tell the user at the end. `cancel` makes it raise RayfixError."""
         with self._lock:
             if self.latest and self.latest.state == "running":
                 raise RayfixError(f"{self.latest.name} is still running: wait for it to end")
-            self.latest = job = Job(name)
-        threading.Thread(target=self._run, args=(job, work), name=name, daemon=True).start()
+            self.latest = job = Job(name, can_cancel=cancel is not None)
+            self._cancel, self._is_cancelled = cancel, False
+            self._thread = threading.Thread(target=self._run, args=(job, work), name=name, daemon=True)
+            self._thread.start()
         return job
+
+    def cancel(self) -> Job | None:
+        """End the running job if it can be ended, and return it."""
+        with self._lock:
+            if self._cancel:
+                self._is_cancelled = True
+                self._cancel()
+                self._thread.join()
+            return self.latest
 
     def _run(self, job: Job, work: Callable[[Report], str]) -> None:
         def report(message: str, fraction: float | None = None) -> None:
@@ -45,7 +59,10 @@ class Jobs:
         try:
             self.latest = replace(job, state="done", message=work(report))
         except (RayfixError, CodegenError, OSError) as error:
-            self.latest = replace(job, state="failed", message=str(error))
+            if self._is_cancelled:
+                self.latest = replace(job, state="cancelled", message="Cancelled. Nothing was changed.")
+            else:
+                self.latest = replace(job, state="failed", message=str(error))
         except Exception as error:
             logger.exception("%s failed", job.name)
             self.latest = replace(job, state="failed", message=f"{job.name} failed: {error!r}")

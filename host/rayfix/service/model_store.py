@@ -1,21 +1,22 @@
 """The model that the page shows, trains and flashes, and what has changed since it was trained."""
 
 import contextlib
-import shutil
 import threading
 from pathlib import Path
+from typing import Any, Literal
 
 from rayfix.errors import RayfixError
-from rayfix.files import replacing
 from rayfix.methods import DEFAULT_METHOD
-from rayfix.methods.base import Progress
-from rayfix.methods.options import Options
 from rayfix.model.model import Model, load_model
-from rayfix.model.training import load_samples, train
+from rayfix.model.training import load_samples
+from rayfix.service.training import Training
+from rayfix.site.lookup import folder_of
 from rayfix.site.schema import Site
 from rayfix.surveying.file import SurveyFile
 
 DEFAULT_NAME = "model.rayfix"
+HOST_BOARD = "unix"
+USUAL_BOARD = "picow"
 
 
 class ModelFile:
@@ -51,17 +52,19 @@ class ModelFile:
                     self.path = path
                     return
 
-    def train(self, site: Site, surveyed: bool, progress: Progress) -> Model:
-        """Train with the method and board of the model there is, and keep that one beside it."""
+    def training(self, site: Site, surveyed: bool, place: Literal["host", "board", "unknown"]) -> Training:
+        """Prepare to train with the method of the model there is, and for the `place` where it will run."""
         before = self.current()
-        method, board = (before.method, before.board) if before else (DEFAULT_METHOD, Options.board)
-        tags = max(before.tags if before else Options.tags, len(site.tags))
-        model = train(site, method, no_survey=not surveyed, progress=progress, board=board, tags=tags)
-        if self.path.exists() and not (before and before.hash == model.hash):
-            with replacing(self.path.with_name(self.path.name + ".previous")) as draft:
-                shutil.copyfile(self.path, draft)
-        model.save(self.path)
-        return model
+        options: dict[str, Any] = {"method": before.method if before else DEFAULT_METHOD, "no_survey": not surveyed}
+        if before:
+            options["tags"] = max(before.tags, len(site.tags))
+        if place == "host":
+            options["board"] = HOST_BOARD
+        elif before and before.board != HOST_BOARD:
+            options["board"] = before.board
+        elif place == "board":
+            options["board"] = USUAL_BOARD
+        return Training(folder_of(site), self.path, before.hash if before else None, options)
 
     def changes(self, site: Site, survey: SurveyFile, revision: str) -> list[str]:
         """Name what differs from when the model was trained, of the things that training uses."""

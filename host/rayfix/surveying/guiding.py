@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from rayfix.enrolment.enrolling import send_tags
+from rayfix.enrolment.enrolling import TagSender
 from rayfix.errors import RayfixError
 from rayfix.records import Record, Run
 from rayfix.site.lookup import folder_of
@@ -44,13 +44,12 @@ def survey(
             connected.set()
 
     # As a visitor, so that the fixes which the gateway holds are left for a command that logs them.
-    session = open_session(replace(source, visiting=True), None, site, [recorder])
-    session.subscribe(notice_gateway)  # after the broker's subscriber, which may yet fail to connect
+    session = open_session(replace(source, visiting=True), None, site, [recorder, notice_gateway])
     with ThreadPoolExecutor(1) as pool:
         running: Future[None] = pool.submit(session.run)
         running.add_done_callback(lambda _: connected.set())
         try:
-            send_tags(session, site)
+            TagSender(session).send(site)
             connected.wait()
             if not running.done():
                 dialogue = Dialogue(store, file, recorder, carried, seconds, room_seconds)

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from rayfix.errors import RayfixError
-from rayfix.records import RadioNews, Reading
+from rayfix.records import Averaging, Reading
 from rayfix.site.adapting import Selection
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.plausibility import OUTSIDE_TOLERANCE_M
@@ -59,9 +59,8 @@ class Recorder:
 
     def __call__(self, records: Sequence[object]) -> None:
         with self._lock:
-            for news in (record.data for record in records if isinstance(record, RadioNews)):
-                if "mean_over_s" in news:
-                    self._allow_for_means(news["mean_over_s"])
+            for averaging in (record for record in records if isinstance(record, Averaging)):
+                self._allow_for_means(averaging.seconds)
             anchors = set(self._site().anchor_ids)
             readings = [record for record in records if isinstance(record, Reading) and record.anchor in anchors]
             self._heard = self._heard_lately() | {reading.tag: reading.time for reading in readings}

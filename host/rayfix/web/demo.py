@@ -7,13 +7,13 @@ import numpy as np
 
 from rayfix.radio.simulator import Simulator
 from rayfix.records import Reading, Record
+from rayfix.service.station import Station
 from rayfix.site.editing import save_site
 from rayfix.site.loading import load_site
 from rayfix.site.schema import Site
 from rayfix.site.tags import Tag
 from rayfix.sources import LogOptions, SourceOptions
 from rayfix.web.running import serve
-from rayfix.web.station import Station
 
 WALKERS = ("Technician", "Visitor", "Cleaner", "Trolley", "Courier")
 PACKET_EVERY_S = 0.5
@@ -51,7 +51,7 @@ def demo_station(folder: Path, model: Path) -> Station:
     crowd = Crowd(site)
 
     def transmit(records: list[Record]) -> None:
-        station.feed.session.feed(crowd.readings(time.time()))
+        station.session.feed(crowd.readings(time.time()))
 
     station = Station(folder, SourceOptions(on_host=model), LogOptions(folder / "live.db"), subscribers=[transmit])
     return station

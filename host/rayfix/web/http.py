@@ -17,7 +17,7 @@ from rayfix.site.steps import HasDependents
 from rayfix.site.store import Conflict
 
 if TYPE_CHECKING:
-    from rayfix.web.station import Station
+    from rayfix.service.station import Station
 
 BODY_BYTES = 30 * 2**20
 Shape = TypeVar("Shape", bound=BaseModel)

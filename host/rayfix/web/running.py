@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 import segno
 
 from rayfix.outputs.spool import spooled_output
+from rayfix.service.station import Station
 from rayfix.web.address import bind, page_urls, parse_listen
 from rayfix.web.api.status import advice
 from rayfix.web.guard import Access
 from rayfix.web.server import access_for, serving
-from rayfix.web.station import Station
 
 logger = logging.getLogger(__name__)
 
@@ -33,18 +33,18 @@ def serve(station: Station, listen: str, allowed_hosts: Iterable[str] = (), stay
         with station.running(), serving(station, listener, access):
             _invite(station, listener, access)
             told = None
-            while not signals and not station.feed.failure:
+            while not signals and not station.failure:
                 time.sleep(CHECK_EVERY_S)
                 if (warning := station.sites.problem or advice(station)) not in (None, told):
                     logger.warning("%s", warning)
                 told = warning
-                if station.feed.plan.idle_state == "finished" and not stay:
+                if station.supervisor.target.idle_state == "finished" and not stay:
                     logger.info(
                         "The replay is in the log. To look at it, serve the log without --replay, or add --stay."
                     )
                     break
-    if station.feed.failure:
-        raise station.feed.failure
+    if station.failure:
+        raise station.failure
 
 
 def _invite(station: Station, listener: socket.socket, access: Access) -> None:
@@ -56,7 +56,7 @@ def _invite(station: Station, listener: socket.socket, access: Access) -> None:
         logger.info("Serving %s. Anyone with this link can see where the tags are:", station.site.name)
         logger.info("%s", "\n".join(f"  {link}" for link in links))
         segno.make(access.link).terminal(sys.stderr, compact=True)
-    if station.feed.plan.source is None:
-        logger.info("%s", station.feed.plan.reason)
-    if station.feed.runs_on_host() and not station.models.current():
+    if station.supervisor.target.source is None:
+        logger.info("%s", station.supervisor.target.reason)
+    if station.supervisor.runs_on_host() and not station.models.current():
         logger.info("There is no %s yet, so there are no positions: train it on the page.", station.models.path)

@@ -15,11 +15,11 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from rayfix.errors import RayfixError
+from rayfix.service.station import Station
 from rayfix.web.address import is_loopback, own_names, page_urls, parse_allowed_host
 from rayfix.web.api import history, live, model, site, status, survey
 from rayfix.web.guard import Access, Guard
 from rayfix.web.http import REFUSALS
-from rayfix.web.station import Station
 
 ROUTES = [route for topic in (status, live, history, site, survey, model) for route in topic.ROUTES]
 STATIC = Path(__file__).with_name("static")

@@ -14,11 +14,11 @@ from starlette.responses import Response, StreamingResponse
 from rayfix.log.exporting import fixes_csv
 from rayfix.log.fix_blocks import to_fix
 from rayfix.log.history import Period
+from rayfix.service.station import Station
 from rayfix.site.fields import Name, Table
 from rayfix.web.erasing import erase
 from rayfix.web.http import Call, route
 from rayfix.web.local_csv import file_name, local_csv
-from rayfix.web.station import Station
 from rayfix.web.summary import summarise
 
 

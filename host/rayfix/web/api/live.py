@@ -1,7 +1,6 @@
 """Tags and anchors as they are now, and why a tag is placed where it is."""
 
 import math
-import time
 from collections import defaultdict
 from statistics import fmean
 from typing import Any
@@ -9,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from rayfix.live.equipment import AnchorState
 from rayfix.log.history import Period
 from rayfix.methods.radiomap import advice
 from rayfix.records import Fix
+from rayfix.service.station import Station
 from rayfix.web.http import Call, route
-from rayfix.web.station import Station
 
-STALE_S = 10.0
 EVIDENCE_S = 5.0
 """Readings are averaged over this long: a single one fades too much to compare with the model."""
 
@@ -25,37 +24,25 @@ class _OneTag(BaseModel):
 
 
 def _newest_fixes(station: Station, tag: str | None = None) -> dict[str, Fix]:
-    fixes = sorted(station.history.newest_fixes(tag) + station.present.fixes(), key=lambda fix: (fix.tag, fix.time))
+    live = [one.fix for one in station.state.tags.by_name.copy().values() if one.fix and tag in (None, one.fix.tag)]
+    fixes = sorted(station.history.newest_fixes(tag) + live, key=lambda fix: (fix.tag, fix.time))
     return {fix.tag: fix for fix in fixes}
 
 
 def _tags(station: Station, call: Call) -> list[dict[str, Any]]:
-    site, now = station.site, time.time()
-    names = {tag.id: tag.name for tag in site.tags}
-
-    def state(fix: Fix) -> str:
-        age_s = fix.age + max(0, now - fix.time - site.period)
-        return "away" if age_s >= site.away_after else "stale" if age_s >= max(STALE_S, 2 * site.period) else "live"
-
-    fixes = _newest_fixes(station).values()
-    return [{**fix._asdict(), "name": names.get(fix.tag) or fix.tag, "state": state(fix)} for fix in fixes]
+    names = {tag.id: tag.name for tag in station.site.tags}
+    return [
+        {**fix._asdict(), "name": names.get(fix.tag) or fix.tag, "state": station.state.freshness(fix)}
+        for fix in _newest_fixes(station).values()
+    ]
 
 
 def anchors(station: Station) -> list[dict[str, Any]]:
-    present = station.present
-    in_contact = bool({run.gateway for run in present.runs()} - set(present.silent_gateways()))
-    # A gateway with no readers of its own counts every anchor as up, even one that doesn't exist.
-    has_readers = any("members" in heartbeat.facts for heartbeat in present.heartbeats())
-
-    def state(anchor: str) -> str:
-        if not in_contact:
-            return "unknown"
-        if not present.anchor_up.get(anchor, True):
-            return "down"
-        return "up" if (has_readers and anchor in present.anchor_up) or anchor in present.anchor_heard else "unknown"
-
-    names = dict.fromkeys([*station.site.anchor_ids, *station.nearby.anchors()])
-    return [{"anchor": name, "state": state(name), "heard": present.anchor_heard.get(name)} for name in names]
+    known = station.state.equipment.anchors
+    rows = {name: known.get(name) or AnchorState() for name in [*station.site.anchor_ids, *station.nearby.anchors()]}
+    return [
+        {"anchor": name, "state": one.status, "heard": one.newest and one.newest.time} for name, one in rows.items()
+    ]
 
 
 def _evidence(station: Station, call: Call) -> dict[str, Any]:
@@ -80,7 +67,8 @@ def _heard_dbm(station: Station, fix: Fix) -> dict[str, float]:
     """The model sees each period's strongest reading, so those are what is averaged."""
     period_s, heard_at = station.site.period, fix.time - fix.age
     window = Period(fix.tag, heard_at - max(EVIDENCE_S, period_s), heard_at)
-    readings = station.present.readings(fix.tag) or station.history.readings(window)
+    tag = station.state.tags.by_name.get(fix.tag)
+    readings = (tag and list(tag.readings)) or station.history.readings(window)
     strongest: defaultdict[str, dict[float, int]] = defaultdict(dict)
     for reading in sorted(readings, key=lambda reading: reading.rssi):
         if window.start <= reading.time <= window.end:

@@ -11,10 +11,10 @@ from rayfix.device.ports import board_ports, device_of
 from rayfix.errors import RayfixError
 from rayfix.methods.radiomap import advice
 from rayfix.service.jobs import Job, Report
+from rayfix.service.station import Station
 from rayfix.site.fields import Name, Table
 from rayfix.web.grids import floor_grids
 from rayfix.web.http import Call, route
-from rayfix.web.station import Station
 
 
 class _Flash(Table):
@@ -25,13 +25,14 @@ class _Flash(Table):
 
 
 def _train(station: Station, call: Call) -> Job:
-    def work(report: Report) -> str:
-        station.models.train(station.site, bool(station.survey.revision), report)
-        return f"Saved as {station.models.path.name}."
-
     if station.sites.problem:
         raise RayfixError(station.sites.problem)
-    return station.jobs.start("train", work)
+    supervisor, surveyed = station.supervisor, bool(station.survey.revision)
+    if supervisor.runs_on_host():
+        training = station.models.training(station.site, surveyed, "host")
+    else:
+        training = station.models.training(station.site, surveyed, "board" if supervisor.ports.known() else "unknown")
+    return station.jobs.start("train", training.run, training.cancel)
 
 
 def _errors(station: Station, call: Call) -> list[dict[str, Any]]:
@@ -50,7 +51,7 @@ def _flash(station: Station, call: Call) -> Job:
 
     def work(report: Report) -> str:
         options = FlashOptions(radio=RadioOptions(anchor=asked.anchor), ask=ask if asked.ssid else None)
-        if asked.role == "gateway" and station.models.current():
+        if asked.role == "gateway" and station.models.current() and not station.supervisor.runs_on_host():
             with_site = replace(options, radio=replace(options.radio, site=station.sites.folder))
             flash_model(station.models.path, port, with_site, progress=report)
         else:
@@ -61,19 +62,24 @@ def _flash(station: Station, call: Call) -> Job:
 
 
 def _gateway_port(station: Station) -> str | None:
-    if station.feed.runs_on_host():
+    if not station.supervisor.needs_board():
         raise RayfixError("there is no board to flash: the model runs on this computer as soon as it is trained")
-    if len(ports := station.feed.ports.known()) > 1:
+    if len(ports := station.supervisor.ports.known()) > 1:
         raise RayfixError("there are several gateways: flash each with `rayfix flash MODEL --port PORT`")
     return ports[0] if ports else None
 
 
 def _reader_port(station: Station) -> str:
-    gateways = {device_of(port) for port in station.feed.ports.known()}
+    gateways = {device_of(port) for port in station.supervisor.ports.known()}
     others = [port for port in board_ports() if device_of(port) not in gateways]
     if len(others) != 1:
         raise RayfixError(f"plug in one board besides the gateway: there are {len(others)}")
     return others[0]
 
 
-ROUTES = [route("POST", "/train", _train), route("GET", "/model/errors", _errors), route("POST", "/flash", _flash)]
+ROUTES = [
+    route("POST", "/train", _train),
+    route("POST", "/cancel", lambda station, call: station.jobs.cancel()),
+    route("GET", "/model/errors", _errors),
+    route("POST", "/flash", _flash),
+]

@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
 from rayfix.enrolment.nearby import typed_keys
+from rayfix.service.station import Station
 from rayfix.site.changes import Move
 from rayfix.site.fields import Name
 from rayfix.site.loading import draft_site
@@ -17,7 +18,6 @@ from rayfix.site.transaction import locked
 from rayfix.site.undo_history import latest_step
 from rayfix.web.http import Call, route
 from rayfix.web.plans import MEDIA_TYPES, store_picture
-from rayfix.web.station import Station
 
 
 class _Edit(BaseModel):

@@ -15,12 +15,14 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from rayfix.web.api.live import STALE_S, anchors
+from rayfix.alerts.equipment import why_deaf
+from rayfix.gateway.wires import HOSTED
+from rayfix.outputs.event_stream import encode
+from rayfix.service.station import Station
+from rayfix.web.api.live import anchors
 from rayfix.web.api.survey import progress
 from rayfix.web.guard import Access
 from rayfix.web.http import Call, route
-from rayfix.web.station import Station
-from rayfix.web.stream import encode
 
 STATUS_EVERY_S = 1.0
 
@@ -34,7 +36,7 @@ def status(station: Station, access: Access) -> dict[str, Any]:
         "site_revision": revision,
         "simulated": site.simulated,
         "shared": access.link is not None,
-        "stale_after": max(STALE_S, 2 * site.period),
+        "stale_after": station.state.stale_after_s(),
         "problem": _problem(station),
         "erasures": station.erasures,
         "advice": advice(station),
@@ -46,14 +48,13 @@ def status(station: Station, access: Access) -> dict[str, Any]:
 
 
 def _problem(station: Station) -> str | None:
-    troubles = [part.trouble for part in (station.bridge, station.webhook) if part] + [station.feed.session.log_trouble]
-    return " ".join(filter(None, [station.sites.problem, station.models.problem, *troubles])) or None
+    return " ".join(filter(None, [station.sites.problem, station.models.problem, *station.session.errors()])) or None
 
 
 def advice(station: Station) -> str | None:
     """Say if the positions come from a model that is out of date."""
     site, model = station.site, station.models.current()
-    runs = [run for run in station.present.runs() if run.model]
+    runs = [run for run in station.state.equipment.runs() if run.model]
     if not model:
         # All that is known of the gateway's model is the names in it.
         known = {anchor for run in runs for anchor in run.legend.anchors}
@@ -62,12 +63,12 @@ def advice(station: Station) -> str | None:
         changes = station.changes_since_training()
     if changes:
         return f"The site has changed since the model was trained ({', '.join(changes)}). Train it again."
-    if model and runs and not station.feed.runs_on_host() and not station.running_model():
+    if model and runs and not station.supervisor.runs_on_host() and not station.running_model():
         return f"The gateway runs another model than {station.models.path.name}. Flash it."
     zones = {zone for run in runs for zone in run.legend.zones}
     if runs and (unknown := [rule.zone for rule in site.alerts if rule.zone and rule.zone not in zones]):
         return f"Alerts about {unknown[0]} can't fire: the model has no such zone. Draw or survey it, and train again."
-    if model and len(runs) == 1 and not station.feed.runs_on_host() and len(site.tags) > model.tags:
+    if model and len(runs) == 1 and not station.supervisor.runs_on_host() and len(site.tags) > model.tags:
         return f"The site lists {len(site.tags)} tags, and the gateway has room for {model.tags} at once. Train again."
     return None
 
@@ -79,35 +80,48 @@ def _model(station: Station) -> dict[str, Any] | None:
         "hash": model.hash,
         "method": model.method,
         "expected_error": model.expected_error_m,
+        "expected_right_zone": getattr(model.locator, "expected_right_zone", None),
         "notes": model.locator.notes,
         "changes": station.changes_since_training(),
     }
 
 
+def _gateway_state(station: Station) -> tuple[str, str]:
+    target, equipment = station.supervisor.target, station.state.equipment
+    place = ", ".join(station.supervisor.ports.known()) or "this computer"
+    if target.source is None:
+        return target.idle_state, target.reason
+    if not station.session.sources:
+        return "absent", "The site has no anchors yet."
+    if deafness := why_deaf(station.state):
+        return "deaf", deafness
+    if silent := equipment.silent_gateways():
+        return "silent", f"The gateway on {', '.join(silent)} is silent. Check its power and its cable."
+    if target.source.replay:
+        return "replaying", f"Replaying {target.source.replay.name}."
+    if any(gateway.status == "connecting" for gateway in equipment.gateways.copy().values()) or not equipment.runs():
+        return "connecting", f"Calling {place}."
+    if target.source.ports and station.supervisor.runs_on_host():
+        return "live", f"The gateway on {place} passes its readings to this computer."
+    return "live", f"The gateway runs on {place}."
+
+
 def _gateway(station: Station) -> dict[str, Any]:
-    feed, runs, silent = station.feed, station.present.runs(), station.present.silent_gateways()
-    place = ", ".join(feed.ports.known()) or "this computer"
-    state: str
-    if feed.plan.source is None:
-        state, message = feed.plan.idle_state, feed.plan.reason
-    elif not feed.session.sources:
-        state, message = "absent", "The site has no anchors yet."
-    elif silent:
-        state, message = "silent", f"The gateway on {', '.join(silent)} is silent. Check its power and its cable."
-    elif feed.plan.source.replay:
-        state, message = "replaying", f"Replaying {feed.plan.source.replay.name}."
-    else:
-        state, message = ("live", f"The gateway runs on {place}.") if runs else ("connecting", f"Calling {place}.")
-    known = {anchor for run in runs for anchor in run.legend.anchors}
+    supervisor, equipment = station.supervisor, station.state.equipment
+    (state, message), runs = _gateway_state(station), equipment.runs()
+    # Where boards pass readings through, it is they that must know an anchor.
+    boards = [run for run in runs if run.gateway != HOSTED] or runs
+    known = {anchor for run in boards for anchor in run.legend.anchors}
     model = station.running_model()
-    running = model.hash if model and runs else next((run.model for run in runs), None)
+    running = model.hash if model and runs else next((run.model for run in runs if run.model), None)
     return {
         "state": state,
         "message": message,
         "model": running,
-        "on_host": feed.runs_on_host(),
+        "on_host": supervisor.runs_on_host(),
+        "has_board": bool(supervisor.ports.known()),
         "unknown_anchors": [anchor for anchor in station.site.anchor_ids if runs and anchor not in known],
-        "heartbeats": [heartbeat._asdict() for heartbeat in station.present.heartbeats()],
+        "heartbeats": [one.heartbeat._asdict() for one in equipment.gateways.copy().values() if one.heartbeat],
         "wifi_known": station.secrets.get("wifi", "ssid") is not None,
     }
 

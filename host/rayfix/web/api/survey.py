@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from rayfix.service.station import Station
 from rayfix.site.adapting import Selection
 from rayfix.site.fields import Name, Table
 from rayfix.surveying.file import Place
 from rayfix.web.grids import floor_grids
 from rayfix.web.http import Call, route
-from rayfix.web.station import Station
 
 
 class _Carried(Table):

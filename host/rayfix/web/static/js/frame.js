@@ -9,6 +9,7 @@ const GATEWAY = {
   live: ["good", "Live"],
   connecting: ["muted", "Connecting"],
   silent: ["bad", "Gateway silent"],
+  deaf: ["bad", "Not hearing"],
   flashing: ["warn", "Flashing"],
   replaying: ["muted", "Replaying"],
   finished: ["muted", "Replay finished"],
@@ -41,10 +42,11 @@ export function tabs(pages, shown) {
 }
 
 export function banners() {
-  const { problem, advice } = state.status ?? {};
+  const { problem, advice, gateway } = state.status ?? {};
   return [
     !state.connected && h("p.note.bad", "The connection to rayfix is lost, so this page is out of date. Trying again."),
     problem && h("p.note.bad", problem),
+    gateway?.state === "deaf" && !problem?.includes(gateway.message) && h("p.note.bad", gateway.message),
     advice && h("p.note.warn", advice, " ", h("a", { href: "#model" }, "Open the model")),
   ];
 }

@@ -30,8 +30,10 @@ export const alertsPage = {
 };
 
 function allClear() {
-  const { gateway } = state.status;
+  const { gateway, problem } = state.status;
   if (!state.connected) return h("p.note.warn", "Whether anything needs attention isn't known.");
+  if (gateway.state === "deaf") return h("p.note.bad", gateway.message);
+  if (problem) return h("p.note.warn", "No alert is on, but see the message above.");
   if (gateway.state === "live") return h("p.note.good", "Nothing needs attention.");
   return h("p.note.warn", "Nothing is being watched. ", gateway.message);
 }

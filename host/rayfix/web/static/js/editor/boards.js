@@ -14,9 +14,10 @@ export const boardsStep = {
 
   panel() {
     const { gateway } = state.status;
-    if (gateway.on_host) return h("p.muted", "The gateway runs on this computer, so there is nothing to flash.");
+    if (gateway.on_host && !gateway.has_board)
+      return h("p.muted", "The gateway runs on this computer, so there is nothing to flash.");
     if (!state.site.anchors.length) return h("p.muted", "Place the anchors first: the gateway is given their names.");
-    const ready = gateway.state === "live" && !gateway.unknown_anchors.length;
+    const ready = ["live", "deaf"].includes(gateway.state) && !gateway.unknown_anchors.length;
     const lacking = `It doesn't know ${gateway.unknown_anchors.join(", ")} yet.`;
     return [
       jobProgress("flash"),

@@ -80,6 +80,7 @@ function whyNoTags() {
   if (gateway.state !== "live") return gateway.message;
   if (!state.site.tags.length) return ["No tags are followed yet. ", h("a", { href: "#site" }, "Add one"), "."];
   if (gateway.model) return "The gateway is running, and no anchor has heard a tag yet.";
+  if (model && gateway.on_host) return "The model is starting.";
   if (model) return ["The gateway has no model yet. ", h("a", { href: "#model" }, "Flash it"), "."];
   return ["Positions need a model. ", h("a", { href: "#survey" }, "Survey the site"), ", then train one."];
 }

@@ -51,8 +51,10 @@ export function ageOf({ fix }) {
   return fix.age + Math.max(0, now() - fix.time - state.site.period);
 }
 
+/** Only the server knows that a tag is away: when nothing is listening, it merely goes stale. */
 export function stateOf(tag) {
-  return tag.away ? "away" : freshness(ageOf(tag));
+  if (tag.away) return "away";
+  return ageOf(tag) >= state.status.stale_after ? "stale" : "live";
 }
 
 export function freshness(age) {

@@ -5,6 +5,8 @@ import { loadStatus } from "../events.js";
 import { state } from "../state.js";
 import { bar } from "../widgets.js";
 
+const TONES = { done: "good", failed: "bad", cancelled: "warn" };
+
 export async function startJob(name, body) {
   await send("POST", name, body);
   await loadStatus();
@@ -17,6 +19,7 @@ export function busy() {
 export function jobProgress(name) {
   const { job } = state.status;
   if (job?.name !== name) return null;
-  if (job.state !== "running") return h("p.note", { class: job.state === "done" ? "good" : "bad" }, job.message);
-  return h("div.stack", job.fraction != null && bar(job.fraction), h("small", job.message));
+  if (job.state !== "running") return h("p.note", { class: TONES[job.state] }, job.message);
+  const cancel = job.can_cancel && h("button", { onclick: () => startJob("cancel") }, "Cancel");
+  return h("div.stack", job.fraction != null && bar(job.fraction), h("small", job.message), cancel);
 }

@@ -61,9 +61,15 @@ function training() {
   );
 }
 
-function description({ method, expected_error: error, notes, changes }) {
+function accuracy({ expected_error: error, expected_right_zone: share }) {
+  if (error != null) return [metres(error), "expected error"];
+  return share == null ? ["Unknown", "expected error"] : [`${Math.round(100 * share)}%`, "in the right room"];
+}
+
+function description(model) {
+  const { method, notes, changes } = model;
   return [
-    figures([error == null ? "Unknown" : metres(error), "expected error"], [method, "method"]),
+    figures(accuracy(model), [method, "method"]),
     changes.length > 0 && h("p.note.warn", `Changed since training: ${changes.join(", ")}.`),
     notes.map((note) => h("p.muted", note)),
   ];
@@ -72,12 +78,13 @@ function description({ method, expected_error: error, notes, changes }) {
 function gateway() {
   const { model, gateway: status } = state.status;
   const current = Boolean(model) && status.model === model.hash;
-  const running = current ? "It runs this model." : status.model ? "It runs another model." : "It has no model yet.";
+  const other = status.model ? "It runs another model." : "It has no model yet.";
+  const running = status.on_host && status.has_board ? "" : current ? "It runs this model." : other;
   return h(
     "section",
     h("h3", "Gateway"),
     h("p.muted", status.message, " ", status.state === "live" && running),
-    !status.on_host && model && gatewayForm(!current),
+    !status.on_host && status.has_board && model && gatewayForm(!current),
     jobProgress("flash"),
     current && h("a.button.primary", { href: "#live" }, "See the live map"),
   );

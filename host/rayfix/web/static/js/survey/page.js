@@ -121,10 +121,11 @@ function silence() {
 }
 
 function unknownAnchors() {
-  const { unknown_anchors: unknown, on_host: onHost, model } = state.status.gateway;
+  const { unknown_anchors: unknown, on_host: onHost, has_board: hasBoard, model } = state.status.gateway;
   // With no model, a gateway on this computer takes up a new anchor by itself.
   if (!unknown.length || (onHost && !model)) return null;
-  const remedy = onHost ? "Train again" : model ? "Train again, and flash the gateway" : "Flash the gateway again";
+  const flashing = model && !onHost ? "Train again, and flash the gateway" : "Flash the gateway again";
+  const remedy = hasBoard ? flashing : "Train again";
   const names = unknown.map(anchorName).join(", ");
   return h(
     "p.note.warn",

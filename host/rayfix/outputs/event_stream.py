@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 
+from rayfix.live.interfaces import Output
 from rayfix.records import Alert, Event, Fix, Record
 
 BACKLOG = 500
@@ -26,13 +27,15 @@ def _events(records: list[Record]) -> Iterator[bytes]:
             yield from (encode(kind.__name__.lower(), record._asdict()) for record in run)
 
 
-class Broadcast:
-    """A subscriber. What it is given at once goes out in the same order, as one piece."""
+class EventStream(Output):
+    """What it is given at once goes out in the same order, as one piece."""
+
+    name = "The page's event stream"
 
     def __init__(self) -> None:
         self._clients: dict[Inbox, asyncio.AbstractEventLoop] = {}
 
-    def __call__(self, records: list[Record]) -> None:
+    def write(self, records: list[Record]) -> None:
         if (clients := self._clients.copy()) and (piece := b"".join(_events(records))):
             for inbox, loop in clients.items():
                 with suppress(RuntimeError):  # the server has just stopped

@@ -17,7 +17,7 @@ class GatewayPorts:
         self._found: list[str] = []
         self._not_gateways: set[str] = set()
         self._awaited = set(source.ports)
-        """Named ports that haven't been seen since the start, or since the last trouble."""
+        """Named ports that haven't been seen since the start, or since the last error."""
 
     def known(self) -> list[str]:
         return list(self._named or self._found)
@@ -36,16 +36,13 @@ class GatewayPorts:
             return "Several boards are plugged in: name the gateway's with --port."
         return "No gateway is plugged in. Plug one in, or start the server with --port, --on-host or --mqtt."
 
-    def named_gateways(self) -> list[str]:
-        return _gateway_names(self._named)
-
     def missing_gateways(self, are_all_missing: bool) -> list[str]:
         """With no port named, a gateway is missed only if the log shows that there has been one."""
         if are_all_missing:
-            return self.named_gateways() or self._history.last_gateway()
-        return _gateway_names(self._awaited)
+            return gateway_names(self._named) or self._history.last_gateway()
+        return gateway_names(self._awaited)
 
-    def note_trouble(self) -> None:
+    def note_error(self) -> None:
         self._awaited = set(self._named)
 
     def note_no_answer(self) -> None:
@@ -59,7 +56,7 @@ class GatewayPorts:
         return not self._not_gateways.isdisjoint(self._found)
 
 
-def _gateway_names(ports: Iterable[str]) -> list[str]:
+def gateway_names(ports: Iterable[str]) -> list[str]:
     return [port.partition("?")[0] for port in ports]
 
 

@@ -1,0 +1,145 @@
+"""What `serve` keeps running: one session, the stores of the site and the model, the survey, and jobs."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from rayfix.enrolment.enrolling import TagSender
+from rayfix.enrolment.nearby import Nearby
+from rayfix.errors import RayfixError
+from rayfix.live.state import LiveState
+from rayfix.log.history import History
+from rayfix.model.model import Model
+from rayfix.outputs.event_stream import EventStream
+from rayfix.records import Subscriber
+from rayfix.service.alerting import raise_alerts
+from rayfix.service.jobs import Jobs
+from rayfix.service.model_store import ModelFile
+from rayfix.service.ports import GatewayPorts
+from rayfix.service.supervisor import Supervisor
+from rayfix.site.schema import Site
+from rayfix.site.secrets import Secrets
+from rayfix.site.store import SiteFile
+from rayfix.sources import LogOptions, SourceOptions, wire_session
+from rayfix.surveying.file import SurveyFile
+from rayfix.surveying.overview import Overseer
+from rayfix.surveying.recorder import Recorder
+
+logger = logging.getLogger(__name__)
+
+TICK_S = 0.5
+
+
+class Station:
+    def __init__(
+        self,
+        folder: Path,
+        source: SourceOptions,
+        log: LogOptions,
+        model: Path | None = None,
+        subscribers: Sequence[Subscriber] = (),
+    ) -> None:
+        if source.on_host and model:
+            raise RayfixError("--on-host names the model and runs it here: leave out --model")
+        self.sites = SiteFile(folder)
+        self.secrets = Secrets(self.sites.folder)
+        self.models = ModelFile(source.on_host or model, self.sites.folder)
+        self.survey = SurveyFile(self.sites.folder)
+        self.overseer = Overseer(self.survey)
+        self.recorder = Recorder(self.survey, lambda: self.sites.site)
+        self.history, self.jobs, self.events = History(log.path), Jobs(), EventStream()
+        self.supervisor = Supervisor(source, GatewayPorts(source, self.history), self.models)
+        self.failure: BaseException | None = None
+        """Why it has ended, if it wasn't asked to."""
+        self.logged_tags: set[str] = set()
+        self.erasures = 0
+        """How often a tag has gone from the log, so that an open page can tell."""
+        self._source, self._log, self._subscribers = source, log, subscribers
+        self._survey_revision, self._log_inode = self.survey.revision, 0
+        self._stopping = threading.Event()
+
+    @contextmanager
+    def running(self) -> Iterator["Station"]:
+        site, source = self.site, self._source
+        with ExitStack() as stack:
+            sources = self.supervisor.open(site)
+            for one in sources:
+                stack.callback(one.close)
+            self.session = session = wire_session(sources, source, self._log, site, retry=not source.replay)
+            self.watcher = raise_alerts(session, source, self._log.path, tell_of_tags=False)
+            self.nearby = Nearby(session)
+            session.add_output(self.events)
+            session.subscribe(self.recorder)
+            for subscriber in self._subscribers:
+                session.subscribe(subscriber)
+            self.watcher.follow_model(self.running_model())
+            self._forget_erased()
+            self.supervisor.start(session, partial(_send_tags, TagSender(session)), site)
+            stack.callback(self.supervisor.close)
+            for work, stop in (session.run, session.stop), (self._keep_house, self._stopping.set):
+                thread = threading.Thread(target=self._work, args=[work], daemon=True)
+                thread.start()
+                stack.callback(thread.join)
+                stack.callback(stop)
+            stack.callback(self.jobs.cancel)
+            yield self
+
+    @property
+    def site(self) -> Site:
+        return self.sites.current()[0]
+
+    @property
+    def state(self) -> LiveState:
+        return self.session.state
+
+    def running_model(self) -> Model | None:
+        """Return the model that made the fixes, as far as is known: none if the gateways all run others."""
+        model, hashes = self.models.current(), [run.model for run in self.state.equipment.runs()]
+        return model if model and (model.hash in hashes or not hashes) else None
+
+    def survey_revision(self) -> str:
+        """Return the survey's revision, cached during a timed recording, when the file changes all the time."""
+        recording = self.recorder.recording()
+        if recording is None or recording.ends is None:
+            self._survey_revision = self.survey.revision
+        return self._survey_revision
+
+    def changes_since_training(self) -> list[str]:
+        return self.models.changes(self.site, self.survey, self.survey_revision())
+
+    def _work(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # better to end, and be restarted, than to serve on with no alerts
+            self.failure = error
+
+    def _keep_house(self) -> None:
+        while not self._stopping.wait(TICK_S):
+            self.state.site = site = self.site
+            self.supervisor.review(site)
+            self.models.look_for([run.model for run in self.state.equipment.runs() if run.model])
+            with suppress(RayfixError, OSError):  # the log's writer tells of its errors
+                self._forget_erased()
+            self.watcher.follow_model(self.running_model())
+
+    def _forget_erased(self) -> None:
+        """What `rayfix erase` or retention has taken out of the log mustn't live on in memory."""
+        before, self.logged_tags = self.logged_tags, self.history.tags()
+        inode_before, self._log_inode = self._log_inode, self._log.path.stat().st_ino
+        if self._log_inode != inode_before:  # the log was moved away for a new one, which ends no alert
+            return
+        for tag in before - self.logged_tags:
+            self.session.forget(tag)
+            self.session.call(partial(self.watcher.forget, tag))
+            self.session.flush()
+            self.erasures += 1
+
+
+def _send_tags(sender: TagSender, site: Site) -> None:
+    try:
+        sender.send(site)
+    except RayfixError as error:
+        logger.warning("The gateway keeps its old list of tags: %s", error)
