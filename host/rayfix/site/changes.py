@@ -70,9 +70,16 @@ class Change:
         return bool(self.renames or self.move or removes or len(self.before.floors) == 1 < len(self.after.floors))
 
     @property
-    def affects_outlines(self) -> bool:
-        outlines = {floor.id: floor.outline for floor in self.before.floors}
-        return any(floor.outline not in (None, outlines.get(floor.id)) for floor in self.after.floors)
+    def narrows_outlines(self) -> bool:
+        """Whether a point that was inside its floor may now be outside."""
+        import shapely  # `monitor` starts sooner without it
+
+        before = {floor.id: floor.outline for floor in self.before.floors}
+        pairs = [(before.get(floor.id), floor.outline) for floor in self.after.floors if floor.outline]
+        return not all(
+            old == new or (old and shapely.covers(*shapely.make_valid([shapely.Polygon(new), shapely.Polygon(old)])))
+            for old, new in pairs
+        )
 
     def describe(self) -> str:
         """Say what the edit does, as "removing the zone hall" does."""

@@ -130,7 +130,7 @@ def _key_changes(
 
 def _tables(change: Change) -> list[Path]:
     """Return the tables that the change could affect. Most edits affect none, and needn't read any."""
-    if not change.before.folder or not (change.affects_rows or change.affects_outlines):
+    if not change.before.folder or not (change.affects_rows or change.narrows_outlines):
         return []
     from rayfix.site.survey import find_trials  # it loads pandas, which `flash` and `enrol` do without
 

@@ -45,6 +45,8 @@ class SurveyFile:
         self.folder, self.path = folder, folder / SURVEY_FILE
         self._starts: list[int] = []
         """Where in the file each recording of this run begins."""
+        self._table: CsvFile | None = None
+        """The header, which takes a pass over the whole file to find."""
         self._left_as = ""
         self._additions: deque[tuple[str, Sequence[Row], str]] = deque(maxlen=REMEMBERED_ADDITIONS)
         """The latest rows that were appended, each lot between the revisions before and after it."""
@@ -112,11 +114,14 @@ class SurveyFile:
         return len(undone), from_cell(last.get("zone", "")) or None
 
     def _forget_if_edited(self) -> None:
-        if self.revision != self._left_as:
-            self._starts.clear()
+        if not self._left_as or self.revision != self._left_as:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._starts, self._table = [], None
 
     def _open(self) -> CsvFile:
-        table = open_csv(self.path)
+        table = self._table = self._table or open_csv(self.path)
         if not set(READING_COLUMNS) <= set(map(column_key, table.titles)):
             raise RayfixError(
                 f"{self.path} has no header naming {', '.join(READING_COLUMNS)}: mend it, or move it away"
@@ -134,7 +139,7 @@ class SurveyFile:
             sheet.column(name, first_floor if name == "floor" else None)
         with replacing(self.path) as draft:
             draft.write_bytes(sheet.content())
-        self._starts.clear()
+        self._forget()
         return self._open()
 
 

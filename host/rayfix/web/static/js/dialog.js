@@ -9,10 +9,18 @@ let turn = Promise.resolve();
  * AbortError, so that whatever asked goes no further; main.js shows no message for that.
  */
 export async function ask(title, body, choices, cancel = "Cancel") {
-  turn = turn.then(() => show(title, body, choices, cancel));
-  const chosen = await turn;
+  const chosen = await inTurn(title, body, choices, cancel);
   if (chosen === "") throw new DOMException(title, "AbortError");
   return Number(chosen);
+}
+
+export function tell(title, body) {
+  return inTurn(title, body, [], "Close");
+}
+
+function inTurn(...content) {
+  turn = turn.then(() => show(...content));
+  return turn;
 }
 
 function show(title, body, choices, cancel) {

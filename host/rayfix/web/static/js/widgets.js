@@ -58,6 +58,13 @@ export function form(selector, submit, ...children) {
   return h(`form${selector}`, { onsubmit }, children);
 }
 
+export function bullets(texts) {
+  return h(
+    "ul",
+    texts.map((text) => h("li", text)),
+  );
+}
+
 export function figures(...pairs) {
   return h(
     "div.figures",

@@ -3,6 +3,7 @@ import { get, send } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { setSite, state, toast } from "../state.js";
+import { bullets } from "../widgets.js";
 
 let queue = Promise.resolve();
 
@@ -73,15 +74,11 @@ async function save(method, path, body, dependents = "ask") {
 }
 
 function confirmRemoval({ label, dependents }) {
-  const list = h(
-    "ul",
-    dependents.map((text) => h("li", text)),
-  );
   const comfort = h("p.muted", "Readings aren't destroyed, but set aside in a file of the site's folder.");
   const hasRows = dependents.some((text) => /^[\d,]+ (survey reading|row)/.test(text));
   return ask(
     `${label[0].toUpperCase()}${label.slice(1)} also removes`,
-    [list, hasRows && comfort],
+    [bullets(dependents), hasRows && comfort],
     [["Go ahead", "danger"]],
   );
 }
