@@ -198,6 +198,13 @@ def time_editing(watch):
     watch.ask("the picture", "GET", f"/plan?image={image}")
     watch.ask("save an edit", "PUT", "/site", {"site": original, "revision": revision})
     watch.ask("radios in range", "POST", "/nearby")
+    watch.ask("read a typed id", "POST", "/nearby/typed", {"id": "c3:00:00:12:34:56"})
+    edit = watch.ask("the site", "GET", "/site").json()
+    watch.ask("rescale a floor", "PUT", "/site", edit | {"move": {"floor": original["floors"][0]["id"], "scale": 1.25}})
+    watch.ask("undo an edit", "POST", "/site/undo")
+    points = watch.ask("coverage after an undo", "GET", "/survey").json()["points"][:5]
+    watch.ask("remove surveyed points", "POST", "/survey/remove", {"points": points})
+    watch.ask("undo an edit", "POST", "/site/undo")
 
 
 def time_api(folder, seconds, browser):

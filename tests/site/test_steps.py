@@ -191,6 +191,15 @@ def test_rows_that_an_edit_by_hand_has_stranded_can_be_set_aside(folder):
     assert survey(folder, "time") == [1, 3, 4]
 
 
+@pytest.mark.parametrize("content", ["", "time,tag,anchor,rssi,x,y\n"])
+def test_a_survey_with_no_rows_hinders_no_edit(folder, content):
+    (folder / "survey.csv").write_text(content)
+    for options in EDITS.values():
+        edit(folder, **options, dependents="remove")
+        undo_step(folder)
+    assert (folder / "survey.csv").read_text() == content
+
+
 def test_an_edit_by_hand_is_never_undone(folder):
     edit(folder, add_floor)
     (folder / "site.toml").write_text(text := "# mine\n" + (folder / "site.toml").read_text())

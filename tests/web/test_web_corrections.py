@@ -14,7 +14,7 @@ from rayfix.site.editing import save_site, site_data
 from rayfix.site.survey import read_survey
 from support.sites import small_plan
 from support.tools import eventually
-from support.web import PHONE, served, station_in
+from support.web import PHONE, fix, served, station_in
 
 POINTS = [(1, 1), (2, 4), (8, 1), (9, 5)]
 UUID = "e2c56db5-dffb-48d2-b060-d0f5a71096e0"
@@ -223,6 +223,23 @@ def test_a_walk_snaps_to_nothing_and_its_last_leg_can_be_kept(server, home, visi
     expect(user.page.locator("#overlay")).to_contain_text("Tap where you stopped")
     user.touch((3, 3))
     expect(user.panel).to_contain_text("The walk has ended. Saved 1 reading from 1 anchor, on 1 leg.")
+
+
+def test_removing_a_person_offers_to_erase_their_history_and_says_what_remains(server, home, visit):
+    server.station.feed.publish(fix("jo", 2, 2))
+    eventually(lambda: server.get("history"))
+    user = visit(server.url + "#site")
+    user.press("Tags")
+    for answer in "Keep it", "Erase the history":
+        assert server.get("history")
+        user.press("Stop following jo")
+        expect(user.dialog).to_contain_text("Removing the tag jo also removes")
+        user.press("Go ahead")
+        user.press(answer)
+        if answer == "Keep it":
+            undo(user, "removing the tag jo")
+    expect(user.dialog).to_contain_text(re.compile("Jo's history is erased.*survey.csv has 10 readings"))
+    assert not server.get("history") and not load_site(home).tags
 
 
 def test_the_picker_holds_still_tells_beacons_apart_and_takes_a_typed_id(server, home, visit):

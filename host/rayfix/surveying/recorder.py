@@ -21,7 +21,7 @@ from rayfix.site.transaction import locked
 from rayfix.site.undo_history import latest_step
 from rayfix.surveying.file import UNDONE_FILE, Place, SurveyFile
 from rayfix.surveying.rooms import list_room, unlist_room
-from rayfix.surveying.takes import Message, Take, Walk
+from rayfix.surveying.takes import Message, Take, Walk, unsaved
 from rayfix.text import counted, name_fault
 
 LONGEST_S = 3600
@@ -55,6 +55,8 @@ class Recorder:
         """What Undo takes back, one at a time. A walk with no leg yet is there as an empty take."""
         self._heard: dict[str, float] = {}
         self._message: Message | None = None
+        self._told_of = ""
+        """The survey's revision after the last undo or removal, of which the message is true."""
         self._mean_over_s = 0.0
 
     def __call__(self, records: Sequence[object]) -> None:
@@ -116,7 +118,7 @@ class Recorder:
             else:
                 count, room = self._file.undo()
                 text = f"{counted(count, 'reading')} went to {UNDONE_FILE}."
-            self._message = Message(True, f"Undone. {text}{ending}")
+            self._message, self._told_of = Message(True, f"Undone. {text}{ending}"), self._file.revision
             if room:
                 unlist_room(folder, room)
 
@@ -130,6 +132,7 @@ class Recorder:
             removed = remove_from_survey(self._file.folder, selection).removed
             self._takes.clear()
             self._message = Message(True, f"Set aside {' and '.join(removed)}, in {UNDONE_FILE}.")
+            self._told_of = self._file.revision
 
     def recording(self) -> Recording | None:
         with self._lock:
@@ -147,9 +150,9 @@ class Recorder:
         """Say how the last action went."""
         with self._lock:
             self._walk()  # which may have been forgotten by now
-            if self._message or not self._takes or self._stay():
-                return self._message
-            return self._takes[-1].outcome()
+            if not self._takes:
+                return self._message if self._told_of == self._file.revision else None
+            return self._message or (None if self._stay() else self._takes[-1].outcome())
 
     def heard(self) -> list[str]:
         """Return the tags that have been heard lately."""
@@ -183,8 +186,7 @@ class Recorder:
         self._begin(leg)
         if fault := leg.fault_as_leg():
             leg.starts, leg.origin = moment, place
-            unsaved = f"{counted(len(readings), 'reading')} had no place, and weren't saved"
-            self._message = Message(False, f"{fault}: its {unsaved}. The walk goes on from here.")
+            self._message = Message(False, f"{fault}. {unsaved(readings)}. The walk goes on from here.")
         else:
             walk.legs.append(leg)
             self._write(leg, readings)

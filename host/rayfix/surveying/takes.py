@@ -93,15 +93,18 @@ class Walk:
     def outcome(self) -> Message:
         saved = f"Saved {_tally(self.legs)}, on {counted(len(self.legs), 'leg')}."
         if self.ending:
-            unsaved = (
-                f" Not saved, for want of a place: {counted(len(self.waiting), 'reading')} after the last waypoint."
-            )
             is_saved = any(leg.readings for leg in self.legs)
-            text = f"{self.ending} {saved if is_saved else 'Nothing was recorded.'}{unsaved if self.waiting else ''}"
-            return Message(is_saved, text)
+            text = f"{self.ending} {saved if is_saved else 'Nothing was recorded.'}"
+            return Message(
+                is_saved, f"{text} {unsaved(self.waiting)} after the last waypoint." if self.waiting else text
+            )
         if not self.legs:
             return Message(True, "The walk starts here.")
         return Message(True, saved) if self.legs[-1].readings else Message(False, "No reading came during that leg.")
+
+
+def unsaved(readings: list[Reading]) -> str:
+    return f"Not saved, for want of a place: {counted(len(readings), 'reading')}"
 
 
 def _tally(takes: list[Take]) -> str:
