@@ -118,9 +118,11 @@ def test_names_stay_text_and_fit_a_phone_on_every_page(tmp_path, visit):
 def test_the_editor_drags_erases_and_undoes(quiet, trained, visit):
     user, original = visit(quiet.url + "#site"), load_site(trained)
     user.press("Anchors")
+    origin = user.pixel(0, 0)
     user.drag((0.5, 0.5), (2, 1.5))
     eventually(lambda: math.dist(load_site(trained).anchor_positions()[0], (2, 1.5, 2.5)) < 0.05)
     expect(user.page.locator("#banners")).to_contain_text("changed since the model was trained")
+    assert user.pixel(0, 0) == pytest.approx(origin, abs=1), "the banner hasn't moved the floor"
     user.press("Walls")
     user.press("Erase")
     user.tap((5, 1.5))

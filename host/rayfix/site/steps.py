@@ -12,7 +12,7 @@ from rayfix.site.editing import site_text
 from rayfix.site.loading import SITE_FILE, SURVEY_FILE, load_site, parse_site
 from rayfix.site.schema import Site
 from rayfix.site.secrets import SECRETS_FILE, Secrets
-from rayfix.site.transaction import Transaction, locked, transaction
+from rayfix.site.transaction import Transaction, flush, locked, transaction
 from rayfix.site.undo_history import Step, latest_step, pop_step, push_step, sweep
 from rayfix.text import refuse_secret_ids
 
@@ -63,7 +63,9 @@ def edit_site(
         if files.drafts or new_keys:
             step = push_step(files, change.describe(), removed, renames=change.renames, move=move)
             if new_keys:
-                Secrets(step.copies(folder)).write("irks", old_keys, step.copies(folder) / SECRETS_FILE)
+                copy = Secrets(step.copies(folder))
+                copy.write("irks", old_keys, copy.path)
+                flush(copy.path)
                 Secrets(folder).write("irks", new_keys, files.draft(SECRETS_FILE))
         return Done(change.describe(), [*change.dependents, *reasons])
 

@@ -4,6 +4,7 @@ export const DOUBLE_TAP_MS = 400;
 const FINGER_PIXELS = 24;
 const busy = new WeakSet();
 let click = null;
+let byTouch = false;
 
 /** Wrap a handler. If it returns a promise, its element takes no more until that has settled, and a moment has passed. */
 export function once(handler) {
@@ -33,7 +34,8 @@ export function repeatsAction({ timeStamp, clientX, clientY }) {
 
 function noteClick(event) {
   const { detail: count, timeStamp, clientX, clientY } = event;
-  if (count > 1 && repeatsAction(event)) {
+  // Not every phone counts taps.
+  if (count > (byTouch ? 0 : 1) && repeatsAction(event)) {
     event.preventDefault();
     event.stopPropagation();
   } else {
@@ -42,4 +44,5 @@ function noteClick(event) {
   }
 }
 
+document.addEventListener("pointerdown", ({ pointerType }) => (byTouch = pointerType === "touch"), { capture: true });
 document.addEventListener("click", noteClick, { capture: true });

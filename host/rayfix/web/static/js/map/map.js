@@ -16,7 +16,12 @@ let fitting = true;
 
 export function mountMap(element) {
   element.append(back.canvas, front.canvas);
+  let middle = null;
   new ResizeObserver(() => {
+    // A banner that appears above the map mustn't move the floor between two taps.
+    const [before, { top, height }] = [middle, element.getBoundingClientRect()];
+    middle = top + height / 2;
+    if (camera.width === element.clientWidth) camera.pan(0, before - middle);
     Object.assign(camera, { width: element.clientWidth, height: element.clientHeight });
     redraw();
   }).observe(element);

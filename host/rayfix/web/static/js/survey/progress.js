@@ -20,7 +20,7 @@ export function progress() {
     h("button", { onclick }, label),
   ];
   const stop = () => act("stop");
-  if (isStopped()) return row("Tap where you stopped", "to keep the last leg", "Discard that leg", stop);
+  if (isStopped()) return row("Tap where you stopped", "to keep the last leg", "Discard", stop);
   if (mode === "walk") return row("Tap at the next turn", `This leg: ${counts}`, "End the walk", endWalk);
   const title = mode === "room" ? `Walk round ${path[0].zone}` : "Turn slowly on the spot";
   return row(title, now() < starts + settleS ? `The anchors settle for ${settleS} s` : counts, "Stop", stop);
