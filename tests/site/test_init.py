@@ -1,12 +1,10 @@
 import pytest
 
 from rayfix import RayfixError, load_site
-from rayfix.importers.espresense import site_from_espresense
 from rayfix.importers.table import site_from_table
 from rayfix.importers.template import site_from_template
 from rayfix.model.training import load_samples
 from rayfix.site.columns import ColumnChoices
-from rayfix.site.secrets import Secrets
 from rayfix.site.stream import NOT_HEARD
 from rayfix.site.survey import find_trials
 from support.tools import rayfix
@@ -18,40 +16,6 @@ WAP1,WAP2,WAP3,ECoord,NCoord,FloorID,BuildingID,SpaceID
 -200,-40,100,8,2.5,2,0,204
 """
 HEARD = [[-50, NOT_HEARD, NOT_HEARD], [-60, -70, NOT_HEARD], [NOT_HEARD, -40, NOT_HEARD]]
-IRK = "ec0234a357c8ad05341010a60a397d9b"
-CONFIG = f"""\
-mqtt:
-  host:
-  password: hunter2
-away_timeout: 120
-floors:
-  - id: ground
-    name: Ground
-    bounds: [[0, 0, 0], [10, 6, 3]]
-    rooms:
-      - name: Hall
-        points: [[0, 0], [4, 0], [4, 6], [0, 6], [0, 0]]
-  - name: First Floor
-    bounds: [[0, 0, 3], [10, 6, 6]]
-    rooms:
-      - name: Hall
-        points: [[0, 0], [4, 0], [4, 6]]
-nodes:
-  - name: Lab Door
-    point: [0.2, 3.0, 1.8]
-    floors: [ground]
-  - name: 007
-    point: [5, 3, 4.2]
-    floors: [ground, first_floor]
-  - name: Robot
-    point: [1, 1, 0]
-    stationary: false
-devices:
-  - id: "iBeacon:*"
-  - id: "known:c30000123456"
-  - id: "irk:{IRK}"
-    name: Blue Phone
-"""
 
 
 def imported(tmp_path, text, name="site", **choices):
@@ -159,27 +123,3 @@ def test_a_doubtful_table_writes_nothing(tmp_path, text, message):
     with pytest.raises(RayfixError, match=message):
         imported(tmp_path, text)
     assert not (tmp_path / "site").exists()
-
-
-def test_espresense_floors_rooms_and_nodes_come_over(tmp_path):
-    (tmp_path / "config.yaml").write_text(CONFIG)
-    said = rayfix("init", "s", "--from-espresense", "config.yaml", cwd=tmp_path).stderr
-    site = load_site(tmp_path / "s")
-    anchors = [(anchor.id, anchor.floor, anchor.z) for anchor in site.anchors]
-    assert anchors == [("lab_door", "ground", 1.8), ("007", "first_floor", 1.2), ("robot", None, None)]
-    assert [(zone.name, len(zone.polygon)) for zone in site.zones] == [("Hall (Ground)", 4), ("Hall (First Floor)", 3)]
-    assert (site.tag_ids, site.away_after) == (("known:c30000123456", "blue_phone"), 120)
-    assert IRK not in said + (tmp_path / "s/site.toml").read_text()
-    assert IRK in Secrets(tmp_path / "s").path.read_text()
-
-
-def test_an_accent_typed_apart_from_its_letter_stays_in_the_name(tmp_path):
-    (tmp_path / "config.yaml").write_text("nodes:\n  - name: Ku\u0308che", encoding="utf-8")
-    assert site_from_espresense(tmp_path / "s", tmp_path / "config.yaml").anchor_ids == ("küche",)
-
-
-def test_a_broken_configuration_is_not_quoted(tmp_path):
-    (tmp_path / "config.yaml").write_text(CONFIG.replace("hunter2", "hunter2: ["))
-    with pytest.raises(RayfixError, match="line 3") as raised:
-        site_from_espresense(tmp_path / "s", tmp_path / "config.yaml")
-    assert "hunter2" not in str(raised.value)

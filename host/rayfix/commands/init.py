@@ -1,6 +1,7 @@
 """rayfix init"""
 
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -19,11 +20,20 @@ def _column(holds: str) -> typer.models.OptionInfo:
     return option
 
 
+def _follows(device: str) -> bool:
+    """Ask, if there is someone to ask. Otherwise follow what the companion did."""
+    if sys.stdin.isatty():
+        return typer.confirm(f"Follow {device}?", default=True, err=True)
+    logger.info("Following %s.", device)
+    return True
+
+
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder for the new site.")],
     from_table: Annotated[Path | None, typer.Option(help="A CSV file or a workbook of surveyed scans.")] = None,
     trial: Annotated[Path | None, typer.Option(help="A second table like it, kept for testing.")] = None,
     from_espresense: Annotated[Path | None, typer.Option(help="The config.yaml of ESPresense's companion.")] = None,
+    mqtt: Annotated[str | None, typer.Option(metavar="URL", help="The nodes' broker, to pick devices from.")] = None,
     x: Annotated[str | None, _column("x, in metres")] = None,
     y: Annotated[str | None, _column("y, in metres")] = None,
     floor: Annotated[str | None, _column("the floor")] = None,
@@ -41,7 +51,7 @@ def command(
     ] = False,
 ) -> None:
     """Make a site to start from: an example to edit, or one of your own data."""
-    from rayfix.importers.espresense import site_from_espresense
+    from rayfix.importers.espresense.site import site_from_espresense
     from rayfix.importers.table import site_from_table
     from rayfix.importers.template import site_from_template
     from rayfix.site.columns import ColumnChoices
@@ -57,10 +67,17 @@ def command(
         raise RayfixError("give --from-table or --from-espresense, not both")
     if not from_table and (trial or lone_scans or choices != ColumnChoices()):
         raise RayfixError("--trial and the column options describe a table: name it with --from-table")
+    if mqtt and not from_espresense:
+        raise RayfixError(
+            "--mqtt finds the devices that ESPresense's configuration lists: name it with --from-espresense"
+        )
     if from_table:
         site, step = site_from_table(folder, from_table, trial, choices, lone_scans), f"rayfix evaluate {folder}"
     elif from_espresense:
-        site, step = site_from_espresense(folder, from_espresense), f"rayfix train {folder} --no-survey -o MODEL"
+        site, step = (
+            site_from_espresense(folder, from_espresense, mqtt, _follows),
+            f"rayfix train {folder} --no-survey -o MODEL",
+        )
     else:
         site, step = site_from_template(folder), f"edit {folder / 'site.toml'}, or rayfix serve {folder} --log LOG"
     parts = {"floor": site.floors, "anchor": site.anchors, "zone": site.zones, "tag": site.tags}

@@ -1,1 +1,1 @@
-"""New site folders: from a template, a wide table, or ESPresense's configuration."""
+"""New site folders: from a template, a table of scans, or ESPresense's configuration."""
