@@ -51,6 +51,7 @@ def test_a_table_and_its_trial_become_a_site(tmp_path):
         "".join(f"{index or ''},{line},\n\n" for index, line in enumerate(TABLE.splitlines())),
         "\n".join(",".join(reversed(line.split(","))) for line in TABLE.splitlines()),
         TABLE.replace("100", "-110").replace("-200", "-110"),
+        TABLE.replace("SpaceID\n", "SpaceID\ndBm,dBm,dBm,[m],[m],-,-,\n"),
         TABLE.replace("100", "-999").replace("-200", "-999"),
     ],
 )

@@ -76,7 +76,7 @@ class Cells:
         for _, column in sorted(rows.items(), key=lambda item: not pd.api.types.is_numeric_dtype(item[1])):
             if blank.any():
                 text = column[blank].dropna().astype(str).str.strip(" \t\xa0()[]").str.lower()
-                blank[text.index[~text.isin(["", "s", "ms", "m", "dbm"])]] = False
+                blank[text.index[~text.isin(["", "-", "s", "ms", "m", "dbm"])]] = False
         return blank
 
     def names(self, column: "pd.Series[Any]") -> "pd.Series[Any]":

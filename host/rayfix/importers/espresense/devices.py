@@ -92,16 +92,19 @@ def _shown(device: Entry) -> str:
 def _heard(url: str) -> list[Entry]:
     """Return the devices in range, and those that were enrolled, which the broker remembers."""
     devices: dict[str, Entry] = {}
-    with contextlib.closing(Broker(Address.parse(url, {}), _TOPICS, None)) as broker:
+
+    def note(topic: str, payload: bytes, _is_retained: bool) -> None:
+        fields: dict[str, Any] = json_object(payload)
+        device = Entry(id=fields.get("id") or topic.split("/")[2], name=fields.get("name") or "")
+        if device.id.startswith(_SHARED_IDS):
+            device = Entry(id=device.name and NAME_PREFIX + device.name, name=device.name)
+        if not (device.id.lower().startswith(_NODES) or name_fault(device.id) or name_fault(device.label)):
+            devices[device.id] = device if device.name else devices.get(device.id, device)
+
+    with contextlib.closing(Broker(Address.parse(url, {}))) as broker:
         broker.open()
+        broker.subscribe(_TOPICS, note)
         logger.info("Listening to the nodes for %g s.", LISTEN_S)
         time.sleep(LISTEN_S)
-        for message in broker.received():
-            with contextlib.suppress(ValueError):
-                fields: dict[str, Any] = json_object(bytes(message.payload))
-                device = Entry(id=fields.get("id") or message.topic.split("/")[2], name=fields.get("name") or "")
-                if device.id.startswith(_SHARED_IDS):
-                    device = Entry(id=device.name and NAME_PREFIX + device.name, name=device.name)
-                if not (device.id.lower().startswith(_NODES) or name_fault(device.id) or name_fault(device.label)):
-                    devices[device.id] = device if device.name else devices.get(device.id, device)
+        broker.deliver_rest()
     return sorted(devices.values(), key=lambda device: device.label.casefold())
