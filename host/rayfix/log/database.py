@@ -1,6 +1,7 @@
 """Opening a log, and saying what is wrong with one."""
 
 import contextlib
+import errno
 import logging
 import os
 import shutil
@@ -58,6 +59,7 @@ def open_log(path: Path, create: bool = False) -> sqlite3.Connection:
         if create and _is_empty(database):
             _create(database)
         _check(database, path)
+        database.execute("PRAGMA journal_mode = WAL")  # a new log isn't in it yet, nor is a restored one
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute("PRAGMA secure_delete = FAST")  # zeroing every freed page would double what is written
         database.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
@@ -69,12 +71,19 @@ def open_log(path: Path, create: bool = False) -> sqlite3.Connection:
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """Open a log without changing it, even on a read-only disk. An old one is read through an upgraded copy."""
+def reading_any_version(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a log without changing it, even on a read-only disk. Its `runs` and `events` are alike in every version."""
     _check_exists(path)
     with explained(path), contextlib.ExitStack() as stack:
         database = stack.enter_context(contextlib.closing(_connect_to_read(path, stack)))
         _check(database, path)
+        yield database
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a log without changing it. An old one is read through an upgraded temporary copy."""
+    with reading_any_version(path) as database, contextlib.ExitStack() as stack:
         if version_of(database) < VERSION:
             original, database = database, stack.enter_context(contextlib.closing(_connect("")))
             original.backup(database)
@@ -89,6 +98,24 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
     with reading(path) as database:
         database.execute("BEGIN")
         yield database
+
+
+def is_log(path: Path) -> bool:
+    """Look only at the file's header. Not for a process that has it open: closing a file drops its locks."""
+    with path.open("rb") as file:
+        header = file.read(72)
+    return header.startswith(b"SQLite format 3\0") and header[68:] == APPLICATION_ID.to_bytes(4)
+
+
+def copy_log(path: Path, target: Path) -> None:
+    """Write the log as it is at this moment to one new file, while a monitor goes on writing it."""
+    with reading_any_version(path) as database:
+        try:
+            database.execute("VACUUM INTO ?", [str(target.resolve())])
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+                raise
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error  # the target's disk, not the log's
 
 
 @contextlib.contextmanager
@@ -140,14 +167,13 @@ def _is_empty(database: sqlite3.Connection) -> bool:
 
 def _create(database: sqlite3.Connection) -> None:
     database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
-    database.execute("PRAGMA journal_mode = WAL")
     with transaction(database):
         database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         create_schema(database)
 
 
 def _upgrade(database: sqlite3.Connection, path: Path) -> None:
-    logger.info("upgrading %s to version %s, which takes about a minute for each gigabyte", path, VERSION)
+    logger.info("upgrading %s to version %s, which takes a minute or two for each gigabyte", path, VERSION)
     with transaction(database):
         migrate(database)
     database.execute("VACUUM")  # the old rows' pages are free, but still hold them

@@ -55,7 +55,7 @@ class Secrets:
                 table[key] = value
         self._keep_out_of_git()
         draft.touch(_OWNER_ONLY, exist_ok=False)
-        _restrict(draft)
+        make_private(draft)
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
 
     def ensure(self, section: str, key: str, make: Callable[[], str]) -> str:
@@ -69,7 +69,7 @@ class Secrets:
         if not self.path.exists():
             return tomlkit.parse(_HEADING)
         if os.name == "posix" and self.path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
-            _restrict(self.path)  # written by hand, or copied
+            make_private(self.path)  # written by hand, or copied
         with contextlib.suppress(OSError, RayfixError):  # a folder that we may only read
             self._keep_out_of_git()
         try:
@@ -88,7 +88,7 @@ class Secrets:
                 draft.write_bytes(b"\n".join([*lines, SECRETS_FILE.encode(), b""]))
 
 
-def _restrict(path: Path) -> None:
+def make_private(path: Path) -> None:
     try:
         if sys.platform == "win32":
             grant = ["icacls", str(path), "/inheritance:r", "/grant:r", f"{getpass.getuser()}:F"]
