@@ -75,7 +75,7 @@ def time_monitor(folder, model):
 
 def log_live(path, records, **options):
     """Log records in their order, on a clock that goes by their times. Return the bytes written, and the log's size."""
-    times, clock = [record.time for record in records], SimpleNamespace(time=time.time, monotonic=lambda: now)
+    times, clock = [record.time for record in records], SimpleNamespace(time=lambda: now, monotonic=lambda: now)
     now = times[0]
     with patch.object(writer, "time", clock):
         log = LogWriter(path, **options)
@@ -96,9 +96,14 @@ def measure_live(folder, model):
     readings = list(map(Reading, *(table[column].tolist() for column in Reading._fields)))
     records = sorted(readings + fixes, key=lambda record: record.time)
     print(f"{len(readings) / LIVE_S:,.0f} readings a second")
-    for name, most in ("no", 0), ("all", len(readings)), ("capped", len(readings) // 4):
+    limits = {
+        "no": {"most_readings": 0},
+        "all": {},
+        "capped": {"most_readings": len(readings) // 4, "keep_days": LIVE_S / 3 / 86_400},
+    }
+    for name, options in limits.items():
         with timed(f"{LIVE_S} s of walking tags, with {name} readings"):
-            written, whole = log_live(folder / f"{name}.db", records, most_readings=most)
+            written, whole = log_live(folder / f"{name}.db", records, **options)
         print(f"  {written / LIVE_S * 86_400 / 1e9:.2f} GB written to the disk a day")
         if name == "all":
             print(f"  {(whole - size) / len(readings):.1f} bytes a reading")

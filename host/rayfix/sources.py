@@ -48,10 +48,12 @@ class LogOptions:
     path: Path
     keep_days: float | None = None
     most_readings: int | None = None
+    keep_event_days: float | None = None
 
     def __post_init__(self) -> None:
-        if self.keep_days == 0:  # which elsewhere often means "for ever"
-            raise RayfixError("--keep-days 0 would empty the log: leave the option out to keep everything")
+        for option, days in ("--keep-days", self.keep_days), ("--keep-event-days", self.keep_event_days):
+            if days is not None and not days > 0:  # elsewhere 0 often means "for ever"
+                raise RayfixError(f"{option} {days:g} would empty the log: give inf to keep everything")
 
 
 def open_session(
@@ -156,7 +158,7 @@ def _source(wire: Wire, source: SourceOptions, site: "Site | None", relay: Relay
 
 def _open_log(log: LogOptions, source: SourceOptions) -> LogWriter:
     most = MOST_READINGS if log.most_readings is None else log.most_readings
-    return LogWriter(log.path, log.keep_days, most, patient=source.replay is None)
+    return LogWriter(log.path, log.keep_days, most, source.replay is None, log.keep_event_days)
 
 
 def _open_broker(url: str, site: "Site | None", retry: bool) -> "Broker":

@@ -18,12 +18,13 @@ from hypothesis import strategies as st
 from rayfix.errors import RayfixError
 from rayfix.fixes import write_fixes
 from rayfix.legend import Legend
-from rayfix.log import database, exporting, fix_export, fix_store, forgetting, reading_blocks, writer
+from rayfix.log import database, disk, exporting, fix_export, fix_store, forgetting, reading_blocks, writer
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.history import History, Period
 from rayfix.log.writer import LogWriter
 from rayfix.records import Alert, Event, Fix, Reading, Run
 from support.tools import rayfix
+from support.wards import site_with
 
 LEGEND = Legend("lab", ("door",), ("1",), ("hall",), 1000, 90)
 RELEASED = Path(__file__).parents[1] / "released"
@@ -189,7 +190,9 @@ def test_a_migration_that_fails_leaves_the_log_as_it_was(tmp_path, monkeypatch):
 
 def test_erase_takes_a_name_from_the_log_or_the_site_and_refuses_one_that_two_tags_have(tmp_path):
     log = LogWriter(path := tmp_path / "log.db")
-    log.names = {"t1": "Margaret Ó", "t2": "Keys", "t3": "Keys"}
+    log.follow(
+        site_with(tags=[{"id": f"t{n}", "name": name} for n, name in enumerate(["Margaret Ó", "Keys", "Keys"], 1)])
+    )
     log.add("usb", [Fix(1, f"t{number}", 1, 1, "1", None, 1, 0) for number in range(1, 5)])
     log.close()
     (tmp_path / "site.toml").write_text('name = "lab"\n[[tags]]\nid = "t4"\nname = "Cart"\n')
@@ -225,3 +228,12 @@ def test_erase_outlasts_busy_readers_and_checkpoints_but_names_a_reader_that_sta
         reader.execute("SELECT * FROM tags")
         erase_tag(path, "keys")
     log.close()
+
+
+@pytest.mark.parametrize(("keep_days", "days_of_growth"), [(None, 7), (12, 2), (10, 0)])
+def test_the_disk_needs_room_for_a_week_of_growth_unless_retention_ends_that(tmp_path, keep_days, days_of_growth):
+    with contextlib.closing(LogWriter(path := tmp_path / "log.db")) as log:
+        log.add("usb", [Run(0, "usb", "m", LEGEND, "replay"), Run(86_400, "usb", "m", LEGEND)])
+    with database.reading(path) as reader:
+        space = disk.measure(reader, path, keep_days, now=11 * 86_400)
+    assert space.needed_bytes == pytest.approx(200e6 + days_of_growth * path.stat().st_size / 10, abs=1)

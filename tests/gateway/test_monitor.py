@@ -154,6 +154,7 @@ def test_two_gateways_share_one_log_in_which_a_tag_has_one_fix_a_period(model, b
         (["--port", "a", "--port", "b", "--replay", "c"], "one gateway"),
         (["--port", "a", "--replay", "absent.csv"], "absent.csv isn't a file"),
         (["--port", "a", "--log", "b", "--keep-days", "0"], "would empty the log"),
+        (["--port", "a", "--log", "b", "--keep-event-days", "0"], "would empty the log"),
     ],
 )
 def test_mistakes_get_one_message(arguments, message):

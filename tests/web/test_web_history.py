@@ -1,19 +1,21 @@
 import csv
 import io
 import re
+import time
 from contextlib import closing
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
 
-from rayfix.log import history
+from rayfix.log import disk, history
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
 from rayfix.records import Event, Fix
 from rayfix.web import summary
 from support.sites import small_site
-from support.tools import rayfix
-from support.web import served, station_in
+from support.tools import eventually, rayfix
+from support.web import fix, served, station_in
 
 NOON = 1_772_366_400  # 2026-03-01T12:00:00Z
 ODD = "=a/b, c"
@@ -108,12 +110,12 @@ def test_an_offset_that_a_url_has_turned_into_a_space_is_explained(server):
 
 def test_time_outside_away_and_unrecorded_are_told_apart(server, tmp_path):
     with closing(LogWriter(tmp_path / "log.db")) as writer:
-        writer.add("usb", [*stay("t", 701, 720, 3, None), Event(NOON + 721, "t", "away", None)])
+        writer.add("usb", [*stay("t", 701, 720, 3, None), *(Event(NOON + at, "t", "away", None) for at in (680, 721))])
     day = server.get("history/summary", tag="t", end=NOON + 1000)
     assert (day["zones"][-1], day["outside"]) == ({"zone": None, "seconds": 70}, 50)
     assert [(visit["zone"], visit["outside"]) for visit in day["visits"][-2:]] == [(None, True), (None, False)]
     gaps = [(gap["start"] - NOON, gap["end"] - NOON, gap["away"]) for gap in day["gaps"]]
-    assert gaps == [(400, 500, False), (650, 700, False), (720, 1000, True)]
+    assert gaps == [(400, 500, False), (650, 680, False), (680, 700, True), (720, 1000, True)]
     later = server.get("history/summary", tag="t", start=NOON + 800, end=NOON + 900)
     assert later["gaps"] == [{"start": NOON + 800, "end": NOON + 900, "away": True}]
     assert server.get("history/summary")["outside"] == 50
@@ -145,3 +147,34 @@ def test_erasing_says_what_remains(server):
     assert erased["records"] == 200 and not re.search("listed|survey", " ".join(erased["remains"]))
     assert [row["tag"] for row in server.get("history")] == ["t"]
     assert re.search("still listed.*survey.csv has", " ".join(server.send("history/erase", tag="surveyor")["remains"]))
+
+
+def test_a_tag_that_is_removed_and_erased_stays_gone_though_its_gateway_still_locates_it(server, tmp_path):
+    session, rules = server.station.session, [{"when": "enter", "zone": "kitchen"}]
+    server.edit(tags=[{"id": "badge", "name": "Margaret"}, {"id": "t"}], alerts=rules)
+    eventually(lambda: session.publish(fix("badge", 2, 2)) or server.get("alerts")["recent"])
+    assert server.get("history")[1]["name"] == "Margaret"
+    server.edit(tags=[{"id": "t"}])
+    session.publish(fix("badge", 2, 2))
+    assert server.send("history/erase", tag="badge")["records"]
+    session.publish(fix("badge", 2, 2), Event(time.time(), "badge", "away", None))
+    session.flush()
+    assert not re.search("badge|Margaret", str([server.get(path) for path in ("tags", "history", "alerts")]))
+    assert not [file for file in tmp_path.glob("log.db*") if re.search(b"badge|Margaret", file.read_bytes())]
+    server.edit(tags=[{"id": "badge"}])
+    eventually(lambda: session.publish(fix("badge", 2, 2)) or "badge" in str(server.get("history")))
+
+
+def test_a_disk_that_will_soon_be_full_is_one_alert_across_a_restart_until_there_is_room(tmp_path, monkeypatch):
+    usage = SimpleNamespace(free=150e6)
+    monkeypatch.setattr(disk.shutil, "disk_usage", lambda path: usage)
+    monkeypatch.setattr("rayfix.log.writer.DISK_EVERY_S", 0)
+    with served(station_in(small_site(tmp_path))) as server:
+        (alert,) = eventually(lambda: server.get("alerts")["active"])
+    assert (alert["kind"], "150 MB is free" in alert["message"]) == ("disk", True)
+    usage.free = 220e6
+    with served(station_in(tmp_path)) as server:
+        assert server.get("alerts")["active"] == [alert]
+        usage.free = 900e6
+        eventually(lambda: len(server.get("alerts")["recent"]) > 1)
+        assert [one["active"] for one in server.get("alerts")["recent"]] == [False, True]

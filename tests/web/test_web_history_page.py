@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.writer import LogWriter
-from rayfix.records import Event, Fix, Reading
+from rayfix.records import Event, Fix, Health, Reading
 from rayfix.site.editing import save_site, site_data
 from support.sites import small_plan
 from support.tools import eventually
@@ -157,3 +157,13 @@ def test_a_rule_that_could_not_work_or_is_there_already_is_refused_in_words(serv
     expect(user.page.locator("#toasts")).to_contain_text("rule is there already")
     server.edit(alerts=[], zones=[])
     expect(user.panel).to_contain_text("The site has no zones yet.")
+
+
+def test_an_alert_names_an_anchor_as_the_map_does(quiet, visit):
+    anchors = quiet.get("site")["site"]["anchors"]
+    anchors[0]["name"] = "Front door"
+    quiet.edit(anchors=anchors, alerts=[{"when": "anchor_down", "seconds": 0.1}])
+    user = visit(quiet.url + "#alerts")
+    eventually(lambda: quiet.station.state.site.anchor_names)
+    quiet.tell(Reading(time.time(), "keys", "a1", -50), Health(time.time(), "a1", False))
+    expect(user.panel).to_contain_text("Anchor Front door is down")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from rayfix.alerts.ledger import Ledger, gateway_subject
 from rayfix.live.equipment import NEVER, Equipment
 from rayfix.live.state import LiveState
+from rayfix.log.disk import DiskSpace
 from rayfix.site.alerts import Kind
 from rayfix.text import counted
 
@@ -29,7 +30,7 @@ class OutageAlerts:
     def tick(self, now: float, unlisted: Collection[str]) -> None:
         """`unlisted` are the anchors that a gateway still has, but the site doesn't."""
         before, self._since = self._since, {}
-        for kind, subject, works, message in findings(self._equipment):
+        for kind, subject, works, message in findings(self._equipment, self._ledger.anchor_names):
             for rule in self._ledger.conditions(subject, kind) if subject not in unlisted else ():
                 if works:
                     self._ledger.clear(rule, subject, now, message)
@@ -43,7 +44,7 @@ class OutageAlerts:
                 self._ledger.withdraw(self._ledger.remove(gateway_subject(name), *PATIENCE_S), now)
 
 
-def findings(equipment: Equipment) -> Iterator[Finding]:
+def findings(equipment: Equipment, anchor_names: Mapping[str, str]) -> Iterator[Finding]:
     """Say what works and what doesn't, leaving out what is only the result of another outage."""
     gateways, anchors, is_cut_off = equipment.gateways.copy(), equipment.anchors.copy(), bool(equipment.errors())
     for name, connection in equipment.connections.copy().items():
@@ -63,7 +64,8 @@ def findings(equipment: Equipment) -> Iterator[Finding]:
             yield "anchor_down", gateway_subject(name), False, f"Every anchor of the gateway on {name} is down{why}"
     for name, anchor in anchors.items():
         if name in down or anchor.status == "up":
-            yield "anchor_down", name, name not in down, f"Anchor {name} is {'down' if name in down else 'up again'}"
+            message = f"Anchor {anchor_names.get(name, name)} is {'down' if name in down else 'up again'}"
+            yield "anchor_down", name, name not in down, message
 
 
 def why_deaf(state: LiveState) -> str | None:
@@ -71,7 +73,8 @@ def why_deaf(state: LiveState) -> str | None:
     equipment, unheard = state.equipment, state.unheard_tags()
     if equipment.errors() and (unheard or state.is_deaf()):
         return equipment.errors()[0]
-    down = [message for kind, _, works, message in findings(equipment) if kind == "anchor_down" and not works]
+    found = findings(equipment, state.site.anchor_names if state.site else {})
+    down = [message for kind, _, works, message in found if kind == "anchor_down" and not works]
     if down and (unheard or state.is_deaf()):
         return f"{down[0]}. {counted(len(unheard), 'tag') if unheard else 'Tags'} can't be heard."
     return None
@@ -79,10 +82,19 @@ def why_deaf(state: LiveState) -> str | None:
 
 def check_drift(ledger: Ledger, misfits_db: Mapping[str, tuple[float, float]], now: float) -> None:
     for anchor, (misfit_db, excused_db) in misfits_db.items():
+        name = ledger.anchor_names.get(anchor, anchor)
         for rule in ledger.conditions(anchor, "drift"):
             limit_db = max(rule.db or DRIFT_DB, excused_db)
             if misfit_db > limit_db:
                 advice = "If it was moved, put it back, or survey and train again"
-                ledger.raise_(rule, anchor, now, f"Anchor {anchor} is {misfit_db:.0f} dB from the model. {advice}")
+                ledger.raise_(rule, anchor, now, f"Anchor {name} is {misfit_db:.0f} dB from the model. {advice}")
             elif misfit_db < limit_db - RECOVERY_DB:
-                ledger.clear(rule, anchor, now, f"Anchor {anchor} fits the model again")
+                ledger.clear(rule, anchor, now, f"Anchor {name} fits the model again")
+
+
+def check_disk(ledger: Ledger, space: DiskSpace, now: float) -> None:
+    for rule in ledger.conditions("", "disk"):
+        if space.is_low:
+            ledger.raise_(rule, "", now, space.message)
+        elif space.is_ample:
+            ledger.clear(rule, "", now, space.message)

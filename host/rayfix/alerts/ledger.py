@@ -35,7 +35,7 @@ class Condition(NamedTuple):
 
 
 class Ledger:
-    """A subject is a `gateway_subject`, or else a tag or an anchor, by the condition's kind."""
+    """A subject is a `gateway_subject`, or else a tag or an anchor, by the condition's kind. The disk's is empty."""
 
     def __init__(self, site: Site) -> None:
         self.active: dict[tuple[Condition, str], Alert] = {}
@@ -45,6 +45,7 @@ class Ledger:
     def follow(self, site: Site, now: float) -> None:
         """Take up the site's rules, and clear the alerts that none of them covers any more."""
         self._names = {tag.id: tag.name or tag.id for tag in site.tags}
+        self.anchor_names = site.anchor_names
         self._subjects: defaultdict[str, dict[Condition, set[str | None]]] = defaultdict(dict)
         """By kind. None stands for any subject."""
         for rule in rules_in_force(site.alerts):
@@ -55,7 +56,7 @@ class Ledger:
 
     def restore(self, alerts: Sequence[Alert], now: float) -> None:
         """Take as still on a subject's alerts of one kind and zone, the oldest first."""
-        subject = alerts[0].tag or alerts[0].anchor or gateway_subject(alerts[0].gateway or "")
+        subject = alerts[0].tag or alerts[0].anchor or (gateway_subject(alerts[0].gateway) if alerts[0].gateway else "")
         conditions = [one for one in self.conditions(subject, alerts[0].kind) if one.zone == alerts[0].zone]
         for condition, alert in zip(sorted(conditions, key=lambda one: one.severity), alerts, strict=False):
             self.active[condition, subject] = alert

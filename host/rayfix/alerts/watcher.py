@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from rayfix.alerts.equipment import OutageAlerts, check_drift
+from rayfix.alerts.equipment import OutageAlerts, check_disk, check_drift
 from rayfix.alerts.ledger import ABOUT_ANCHORS, ABOUT_TAGS, Ledger
 from rayfix.alerts.past import Past
 from rayfix.alerts.tags import SilenceAlerts, check_battery, check_crossing, check_zone
 from rayfix.live.state import LiveState
-from rayfix.live.tags import LONGEST_GAP_S
+from rayfix.log.writer import LogWriter
 from rayfix.records import Alert, Battery, Connection, Contact, Event, Fix, Health, Reading, Record, Run
 from rayfix.site.schema import Site
 
@@ -22,16 +22,14 @@ DRIFT_EVERY_S = 10.0
 class Watcher:
     """A session's `check_alerts`. Only the dispatcher may call it, but for `active` and `follow_model`."""
 
-    def __init__(self, state: LiveState) -> None:
+    def __init__(self, state: LiveState, log: LogWriter | None = None) -> None:
         assert state.site
-        self._state, self._site = state, state.site
+        self._state, self._site, self._log = state, state.site, log
         self._model: Model | None = None
         self._drift: Drift | None = None
         self._ledger = Ledger(self._site)
         self._silence, self._outages = SilenceAlerts(self._ledger, state), OutageAlerts(self._ledger, state.equipment)
         self._silence.follow(self._site, state.now())
-        self._removed_at: dict[str, float] = {}
-        """Tags that were taken off the site's list, which a gateway goes on locating for a while."""
         self._clock_steps_s = state.clock_steps_s
         self._ticked_at = self._drift_checked_at = 0.0
 
@@ -48,8 +46,7 @@ class Watcher:
             self._take(record, now)
         # After the events, which may be older than the state.
         for name in dict.fromkeys(record.tag for record in records if isinstance(record, Fix)):
-            if name not in self._removed_at:
-                check_zone(self._ledger, name, self._state.tags.by_name[name])
+            check_zone(self._ledger, name, self._state.tags.by_name[name])
         if abs(now - self._ticked_at) >= TICK_S:
             self._tick(now)
         return self._ledger.take_news()
@@ -85,16 +82,13 @@ class Watcher:
         self._ledger.follow(site, now)
         self._silence.follow(site, now)
         for tag in set(before.tag_ids) - set(site.tag_ids):
-            self._removed_at[tag] = now
             self._ledger.withdraw(self.forget(tag), now)
-        for tag in site.tag_ids:
-            self._removed_at.pop(tag, None)
         for anchor in set(before.anchor_ids) - set(site.anchor_ids):
             self._ledger.withdraw(self._ledger.remove(anchor, *ABOUT_ANCHORS), now)
 
     def _take(self, record: Record, now: float) -> None:
         match record:
-            case Reading() | Fix() | Event() | Battery() if record.tag in self._removed_at:
+            case Event() if record.tag in self._state.removed:
                 pass
             case Reading():
                 self._silence.hear(record.tag, record.time, now)
@@ -118,8 +112,8 @@ class Watcher:
         self._ticked_at = now
         self._outages.tick(now, self._state.equipment.anchors.keys() - set(self._site.anchor_ids))
         self._silence.tick(now)
-        oldest = now - self._site.away_after - LONGEST_GAP_S
-        self._removed_at = {tag: removed_at for tag, removed_at in self._removed_at.items() if removed_at > oldest}
+        if self._log and self._log.disk:
+            check_disk(self._ledger, self._log.disk, now)
         if (drift := self._drift) and abs(now - self._drift_checked_at) >= DRIFT_EVERY_S:
             self._drift_checked_at = now
             drift.keep_only(self._silence.heard)

@@ -25,6 +25,10 @@ Mqtt = Annotated[
 KeepDays = Annotated[
     float | None, typer.Option("--keep-days", min=0, help="Delete what is older from the log. Default: keep it all.")
 ]
+KeepEventDays = Annotated[
+    float | None,
+    typer.Option("--keep-event-days", min=0, help="Keep events and alerts this long, or inf. Default: --keep-days."),
+]
 MaxReadings = Annotated[
     int | None,
     typer.Option("--max-readings", min=0, help="Raw readings to keep in the log. Default: the newest 25 million."),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rayfix.commands._source import KeepDays, MaxReadings, Mqtt, OnHost, Ports, Replay
+from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Replay
 
 if TYPE_CHECKING:
     from rayfix.live.interfaces import Output
@@ -24,6 +24,7 @@ def command(
     site: Annotated[Path | None, typer.Option(help="The site's folder, for its tags, alerts and passwords.")] = None,
     log: Annotated[Path | None, typer.Option(metavar="FILE", help="Add everything to this SQLite file.")] = None,
     keep_days: KeepDays = None,
+    keep_event_days: KeepEventDays = None,
     max_readings: MaxReadings = None,
 ) -> None:
     """Follow a gateway: a live table on a terminal, CSV when piped."""
@@ -35,7 +36,9 @@ def command(
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     is_terminal = sys.stdout.isatty()
     with spooled_output(lossless=replay is not None) as output:
-        session = open_session(source, LogOptions(log, keep_days, max_readings) if log else None, loaded)
+        session = open_session(
+            source, LogOptions(log, keep_days, max_readings, keep_event_days) if log else None, loaded
+        )
         session.add_output(_printer(session, output, is_terminal, source, must_finish=bool(replay and log)))
         if loaded:
             from rayfix.service.alerting import raise_alerts

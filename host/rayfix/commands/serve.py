@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rayfix.commands._source import KeepDays, MaxReadings, Mqtt, OnHost, Ports, Replay
+from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Replay
 
 
 def command(
@@ -26,6 +26,7 @@ def command(
         list[str] | None, typer.Option(metavar="NAME", help="Answer to this host name too, as behind a proxy.")
     ] = None,
     keep_days: KeepDays = None,
+    keep_event_days: KeepEventDays = None,
     max_readings: MaxReadings = None,
 ) -> None:
     """Run the web app: live map, site editor, survey, history and alerts."""
@@ -34,5 +35,7 @@ def command(
     from rayfix.web.running import serve
 
     source = SourceOptions(ports or (), on_host, replay, mqtt)
-    kept = LogOptions(log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings)
+    kept = LogOptions(
+        log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings, keep_event_days
+    )
     serve(Station(site, source, kept, model), listen, allow_host or (), stay)

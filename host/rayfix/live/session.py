@@ -191,6 +191,7 @@ class Session:
             for gateway, events in self.state.tick() or [(HOST, [])]:
                 self._pass_on(gateway, events)
         if self.log:
+            self.log.follow(self.state.site)
             self.log.commit_if_due()
         records, self._passed = self._passed, []
         self._losses(records)

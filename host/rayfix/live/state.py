@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Literal
 
 from rayfix.gateway.wires import Clock
 from rayfix.live.equipment import NEVER, Equipment
-from rayfix.live.tags import Tags, TagState
-from rayfix.records import Connection, Contact, Event, Fix, Health, Heartbeat, Reading, Record, Run
+from rayfix.live.tags import LONGEST_GAP_S, Tags, TagState
+from rayfix.records import Battery, Connection, Contact, Event, Fix, Health, Heartbeat, Reading, Record, Run
 
 if TYPE_CHECKING:
     from rayfix.site.schema import Site
@@ -25,6 +25,9 @@ class LiveState:
         """Today's site. Any thread may replace it."""
         self.equipment = Equipment()
         self.tags = Tags(self.equipment)
+        self.removed: dict[str, float] = {}
+        """When tags were taken off the site's list. A gateway goes on locating them for a while, which is dropped."""
+        self._listing = site
         self.clock_steps_s = 0.0
         """The sum of the steps by which this computer's clock has been set."""
         self.replay_time: float | None = None
@@ -40,6 +43,9 @@ class LiveState:
         self._follow_clock()
         passed: list[Record] = []
         now, is_changed = self.now(), False
+        if self._follow_list(now):
+            about_tags = Reading, Fix, Event, Battery
+            records = [one for one in records if not (isinstance(one, about_tags) and one.tag in self.removed)]
         for record in records:
             if isinstance(record, Reading):
                 self.equipment.hear(record)
@@ -63,6 +69,7 @@ class LiveState:
         """Let time pass. Return the events that this causes, by gateway."""
         self._follow_clock()
         self._update(now := self.now())
+        self._follow_list(now)
         self.tags.forget_old(now)
         period_s, away_after_s = self.timing_s()
         return self.tags.expire(now, away_after_s, period_s) if self.replay_time is None else []
@@ -122,6 +129,16 @@ class LiveState:
         ):
             self.tags.restart_tracks(record.gateway)
         return self.now()
+
+    def _follow_list(self, now: float) -> bool:
+        """Keep `removed` up to date, and return whether it has any."""
+        before, self._listing = self._listing, self.site
+        if (site := self._listing) and before:
+            if site is not before:
+                known, listed = dict.fromkeys(before.tag_ids, now) | self.removed, set(site.tag_ids)
+                self.removed = {tag: at for tag, at in known.items() if tag not in listed}
+            self.removed = {tag: at for tag, at in self.removed.items() if now - at < site.away_after + LONGEST_GAP_S}
+        return bool(self.removed)
 
     def _update(self, now: float) -> None:
         if self.equipment.update(now):

@@ -15,7 +15,7 @@ from typing import Any, TextIO
 from rayfix.errors import RayfixError
 from rayfix.fixes import NAMES, SECONDS, Cells, write_header, write_rows
 from rayfix.log import reading_blocks
-from rayfix.log.database import reading
+from rayfix.log.database import reading, reading_any_version
 from rayfix.log.fix_export import logged_fixes_csv
 from rayfix.records import Fix, Health, Reading
 
@@ -41,7 +41,7 @@ def export_fixes(path: Path, stream: TextIO, run: int | None = None) -> None:
 
 
 def export_events(path: Path, stream: TextIO, run: int | None = None) -> None:
-    with reading(path) as database:
+    with reading_any_version(path) as database:
         _check_run(database, path, run)
         events = _events(database, run)
         write_header(("time", "tag", "event", "zone"), stream)
@@ -50,7 +50,7 @@ def export_events(path: Path, stream: TextIO, run: int | None = None) -> None:
 
 def export_runs(path: Path, stream: TextIO) -> None:
     kind = "CASE WHEN replay IS NULL THEN 'live' ELSE 'replay' END"
-    with reading(path) as database:
+    with reading_any_version(path) as database:
         runs = database.execute(f"SELECT id, started, gateway, site, model, {kind}, drops FROM runs").fetchall()
     write_header(("run", "started", "gateway", "site", "model", "kind", "drops"), stream)
     write_rows(runs, (_PLAIN, SECONDS, NAMES, NAMES, NAMES, _PLAIN, Cells(_drops)), stream)

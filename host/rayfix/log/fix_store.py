@@ -61,7 +61,7 @@ def pack(database: sqlite3.Connection, tags: Collection[str] | None = None, more
 
 
 def delete_before(database: sqlite3.Connection, cutoff: float) -> None:
-    """Delete the packed fixes from before a time."""
+    pack(database)
     until = fix_blocks.to_ms(math.nextafter(cutoff, -math.inf))
     cut = fix_blocks.stored_blocks(database, None, until, until)
     rests = [row for block in cut for row in block.rows() if row[1] > until]

@@ -17,7 +17,7 @@ TABLES_BY_TAG = ("replaced_fixes", "events", "batteries", "alerts")
 
 
 def forget_before(database: sqlite3.Connection, cutoff: float, event_cutoff: float) -> None:
-    """Delete events and alerts from before `event_cutoff`, and the rest from before `cutoff`. No fix may be recent.
+    """Delete events and alerts from before `event_cutoff`, and the rest from before `cutoff`.
 
     Each anchor's last change of health stays, since it still holds.
     """
@@ -57,7 +57,8 @@ def erase_tag(path: Path, tag: str) -> int:
     with contextlib.closing(open_log(path)) as database, explained(path):
         set_lock_patience(database, PATIENCE_S)
         with transaction(database):
-            records = _delete_tag(database, tag)
+            if records := _delete_tag(database, tag):
+                database.execute("INSERT INTO erasures VALUES (?)", [time.time()])
         # Copies of a row can linger in free pages, in the slack of pages that were split, and in the write-ahead log.
         database.execute("VACUUM")
         set_lock_patience(database, 0.2)  # a checkpoint that waits for a reader holds up the writer

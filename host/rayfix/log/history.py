@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rayfix.errors import RayfixError
 from rayfix.log import fix_blocks, reading_blocks
-from rayfix.log.database import snapshot
+from rayfix.log.database import reading_any_version, snapshot
 from rayfix.log.fix_blocks import Block, Row, to_fix, to_ms
 from rayfix.records import Alert, Fix, Reading
 
@@ -42,6 +42,9 @@ class History:
 
     def tags(self) -> set[str]:
         return {tag for (tag,) in self._rows("SELECT tag FROM tags")}
+
+    def erasures(self) -> int:
+        return int(self._rows("SELECT count(*) FROM erasures")[0][0])
 
     def names(self) -> dict[str, str]:
         """Return the name that each tag had when it was last logged."""
@@ -106,12 +109,12 @@ class History:
     def run_periods_ms(self) -> dict[int, int]:
         return dict(self._rows("SELECT id, json_extract(legend, '$.period_ms') FROM runs WHERE legend NOT NULL"))
 
-    def was_away(self, tag: str, times: Iterable[float], within_s: float) -> list[bool]:
-        """Say for each time whether the tag went away within so long of its last fix until then."""
-        query = "SELECT 1 FROM events WHERE time BETWEEN ?2 AND ?2 + ?3 AND tag = ?1 AND kind = 'away'"
+    def went_away(self, tag: str, gaps: Iterable[tuple[float, float]]) -> list[float | None]:
+        """For each start and end of a time with no fixes, return when the tag went away since its last, if it did."""
+        query = "SELECT time FROM events WHERE time BETWEEN ? AND ? AND tag = ? AND kind = 'away' ORDER BY time LIMIT 1"
         with snapshot(self.log) as database:
-            lasts = (fix_blocks.last_time(database, tag, to_ms(time)) / 1000 for time in times)
-            return [bool(database.execute(query, (tag, last, within_s)).fetchone()) for last in lasts]
+            since_last = ((fix_blocks.last_time(database, tag, to_ms(start)) / 1000, end, tag) for start, end in gaps)
+            return [(database.execute(query, values).fetchone() or [None])[0] for values in since_last]
 
     def readings(self, period: Period) -> list[Reading]:
         with snapshot(self.log) as database:
@@ -129,9 +132,9 @@ class History:
 
     def last_gateway(self) -> list[str]:
         """Return the name of the gateway of the last live run, if there was one."""
-        return [
-            name for (name,) in self._rows("SELECT gateway FROM runs WHERE replay IS NULL ORDER BY id DESC LIMIT 1")
-        ]
+        query = "SELECT gateway FROM runs WHERE replay IS NULL ORDER BY id DESC LIMIT 1"
+        with reading_any_version(self.log) as database:  # it is asked before a writer has upgraded the log
+            return [name for (name,) in database.execute(query)]
 
     def _rows(self, query: str, values: dict[str, Any] | None = None) -> list[Any]:
         with snapshot(self.log) as database:

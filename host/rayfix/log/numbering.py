@@ -9,7 +9,7 @@ UNTIL_STEP_S = 600
 """A tag's `until` is rounded up to this, so that it is seldom written."""
 
 TAG_NUMBER = "(SELECT tag_number FROM tag_numbers WHERE tag = ?)"
-PLACE = "(SELECT place FROM places WHERE floor = ? AND zone IS ?)"
+PLACE = "(SELECT place FROM places WHERE floor IS ? AND zone IS ?)"
 
 
 def register_tags(database: sqlite3.Connection, newest: Mapping[str, float], names: Mapping[str, str]) -> None:

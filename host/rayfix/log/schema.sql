@@ -42,6 +42,9 @@ CREATE TABLE IF NOT EXISTS alerts (
 );
 CREATE UNIQUE INDEX IF NOT EXISTS alerts_once ON alerts (time, kind, message, active);
 
+-- When a tag was erased, but not which, so that a running server can tell.
+CREATE TABLE IF NOT EXISTS erasures (time REAL);
+
 -- Counting them would read the whole table.
 CREATE TABLE IF NOT EXISTS totals (readings INTEGER NOT NULL);
 INSERT INTO totals SELECT 0 WHERE NOT EXISTS (SELECT 1 FROM totals);

@@ -6,21 +6,25 @@ import math
 import os
 import sqlite3
 import time
-from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rayfix.errors import RayfixError
-from rayfix.log import fix_store, forgetting, inserting, reading_blocks
+from rayfix.log import disk, fix_store, forgetting, inserting, reading_blocks
 from rayfix.log.database import empty_write_ahead_log, explained, open_log, set_lock_patience, transaction
 from rayfix.log.inserting import LOGGED, WITH_A_RUN, LoggedRun, Rows
 from rayfix.records import Heartbeat, Reading, Record, Run
 from rayfix.text import counted
+
+if TYPE_CHECKING:
+    from rayfix.site.schema import Site
 
 logger = logging.getLogger(__name__)
 
 COMMIT_EVERY_S = 0.7
 """With a session's quarter of a second between calls, a killed process loses under a second."""
 TIDY_EVERY_S = 600.0
+DISK_EVERY_S = 5.0
 MOST_READINGS = 25_000_000
 """About 100 MB."""
 MOST_UNWRITTEN = 500_000
@@ -44,8 +48,8 @@ class LogWriter:
         patient: bool = True,
         keep_event_days: float | None = None,
     ) -> None:
-        self.names: Mapping[str, str] = {}
-        """The tags' names by id, which are logged so that `erase` can take one."""
+        self._site: Site | None = None
+        self._names: dict[str, str] = {}
         self._path = path
         self._keep_days = keep_days
         self._keep_event_days = keep_event_days or keep_days
@@ -56,10 +60,12 @@ class LogWriter:
         """Each gateway's newest."""
         self._changed_runs: dict[LoggedRun, None] = {}
         self._run_ids: dict[LoggedRun, int] = {}
-        self._commit_at = self._tidy_at = 0.0
+        self._commit_at = self._tidy_at = self._disk_at = 0.0
+        self.disk: disk.DiskSpace | None = None
+        """As last measured. A replay doesn't measure it."""
         self.trouble: str | None = None
         """Why the log can't be written, while it can't."""
-        self._has_readings = self._is_at_cap = False
+        self._has_readings = self._is_at_cap = self._is_disk_low = False
         self._dropped = 0
         self._database: sqlite3.Connection | None = None
         self._file: os.stat_result
@@ -69,6 +75,11 @@ class LogWriter:
         except RayfixError:
             self._disconnect()
             raise
+
+    def follow(self, site: "Site | None") -> None:
+        """Log the tags' names too, so that `erase` can take one after the tag has left the site's list."""
+        if site and site is not self._site:
+            self._site, self._names = site, {tag.id: tag.name for tag in site.tags if tag.name}
 
     def add(self, gateway: str, records: list[Record]) -> None:
         for record in records:
@@ -126,6 +137,8 @@ class LogWriter:
         with explained(self._path):
             database = self._connect()
             set_lock_patience(database, PATIENT_LOCK_WAIT_S if hurry else None)
+            if self._patient and time.monotonic() >= self._disk_at:
+                self._measure_disk(database)
             if time.monotonic() >= self._tidy_at:
                 self._tidy(database)
             self._has_readings |= bool(self._unwritten.get(Reading))
@@ -147,7 +160,7 @@ class LogWriter:
                 run_ids[run] = inserting.insert_run(database, run)
             if run not in self._run_ids or run in self._changed_runs:
                 inserting.update_drops(database, run_ids[run], run.drops)
-        inserting.insert_records(database, self._unwritten, run_ids, self.names, self._fixes)
+        inserting.insert_records(database, self._unwritten, run_ids, self._names, self._fixes)
         return run_ids
 
     def _cap_readings(self, database: sqlite3.Connection, exactly: bool) -> bool:
@@ -169,6 +182,14 @@ class LogWriter:
                 self._path,
                 f"{self._most_readings:,}",
             )
+
+    def _measure_disk(self, database: sqlite3.Connection) -> None:
+        self._disk_at = time.monotonic() + DISK_EVERY_S
+        with contextlib.suppress(OSError):  # it was moved this moment, which the next commit finds
+            self.disk = space = disk.measure(database, self._path, self._keep_days, time.time())
+            if space.is_ample if self._is_disk_low else space.is_low:
+                self._is_disk_low = space.is_low
+                logger.warning("%s", space.message)
 
     def _tidy(self, database: sqlite3.Connection) -> None:
         """Pack the recent fixes, and delete what is too old. It also finds out whether the log is locked."""

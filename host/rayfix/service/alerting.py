@@ -21,11 +21,12 @@ def raise_alerts(session: Session, source: SourceOptions, log: Path | None, tell
 
     def tell(records: list[Record]) -> None:
         for record in records:
-            if isinstance(record, Alert) and (tell_of_tags or record.tag is None):
+            # The log's writer tells of its disk, even where there is no site.
+            if isinstance(record, Alert) and record.kind != "disk" and (tell_of_tags or record.tag is None):
                 logger.warning("%s: %s", "alert" if record.active else "alert over", record.message)
 
     assert session.state.site
-    session.check_alerts = watcher = Watcher(session.state)
+    session.check_alerts = watcher = Watcher(session.state, session.log)
     if log and not source.replay:
         watcher.resume(recall(log, session.state, is_collector=source.mqtt is not None))
     session.subscribe(tell)

@@ -11,6 +11,7 @@ from rayfix.enrolment.enrolling import TagSender
 from rayfix.enrolment.nearby import Nearby
 from rayfix.errors import RayfixError
 from rayfix.live.state import LiveState
+from rayfix.log.forgetting import erase_tag
 from rayfix.log.history import History
 from rayfix.model.model import Model
 from rayfix.outputs.event_stream import EventStream
@@ -58,7 +59,7 @@ class Station:
         self.erasures = 0
         """How often a tag has gone from the log, so that an open page can tell."""
         self._source, self._log, self._subscribers = source, log, subscribers
-        self._survey_revision, self._log_inode = self.survey.revision, 0
+        self._survey_revision, self._log_inode, self._logged_erasures = self.survey.revision, 0, 0
         self._stopping = threading.Event()
 
     @contextmanager
@@ -110,6 +111,13 @@ class Station:
     def changes_since_training(self) -> list[str]:
         return self.models.changes(self.site, self.survey, self.survey_revision())
 
+    def erase(self, tag: str) -> int:
+        """Erase a tag from the log, with all that was on its way there. Return how many records there were."""
+        self.state.site = self.site
+        self.session.publish()  # if it has just left the list, its alerts end now
+        self._forget(tag)
+        return erase_tag(self._log.path, tag)
+
     def _work(self, work: Callable[[], None]) -> None:
         try:
             work()
@@ -128,14 +136,19 @@ class Station:
     def _forget_erased(self) -> None:
         """What `rayfix erase` or retention has taken out of the log mustn't live on in memory."""
         before, self.logged_tags = self.logged_tags, self.history.tags()
+        erasures_before, self._logged_erasures = self._logged_erasures, self.history.erasures()
         inode_before, self._log_inode = self._log_inode, self._log.path.stat().st_ino
         if self._log_inode != inode_before:  # the log was moved away for a new one, which ends no alert
             return
-        for tag in before - self.logged_tags:
-            self.session.forget(tag)
-            self.session.call(partial(self.watcher.forget, tag))
-            self.session.flush()
-            self.erasures += 1
+        for tag in (gone := before - self.logged_tags):
+            self._forget(tag)
+        # A tag that is still heard may be back in the log already.
+        self.erasures += bool(gone or self._logged_erasures != erasures_before)
+
+    def _forget(self, tag: str) -> None:
+        self.session.forget(tag)
+        self.session.call(partial(self.watcher.forget, tag))
+        self.session.flush()
 
 
 def _send_tags(sender: TagSender, site: Site) -> None:

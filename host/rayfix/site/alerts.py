@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from rayfix.site.fields import Name, Table
 
-Kind = Literal["enter", "leave", "stay", "silent", "battery", "anchor_down", "drift", "gateway_silent"]
+Kind = Literal["enter", "leave", "stay", "silent", "battery", "anchor_down", "drift", "gateway_silent", "disk"]
 
 # For each kind, the keys that it needs and those that it may have.
 _KEYS: dict[Kind, tuple[set[str], set[str]]] = {
@@ -19,8 +19,9 @@ _KEYS: dict[Kind, tuple[set[str], set[str]]] = {
     "anchor_down": (set(), {"seconds"}),
     "drift": (set(), {"db"}),
     "gateway_silent": (set(), {"seconds"}),
+    "disk": (set(), set()),
 }
-BUILT_IN: tuple[Kind, ...] = ("battery", "anchor_down", "drift", "gateway_silent")
+BUILT_IN: tuple[Kind, ...] = ("battery", "anchor_down", "drift", "gateway_silent", "disk")
 """Failing equipment raises an alert even if the site has no rule for it."""
 
 

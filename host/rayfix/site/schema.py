@@ -118,6 +118,11 @@ class Site(Table):
         return tuple(floor.id for floor in self.floors)
 
     @property
+    def anchor_names(self) -> dict[str, str]:
+        """By id, of those that have one."""
+        return {anchor.id: anchor.name for anchor in self.anchors if anchor.name}
+
+    @property
     def anchor_ids(self) -> tuple[str, ...]:
         return tuple(anchor.id for anchor in self.anchors)
 

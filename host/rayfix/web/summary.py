@@ -127,8 +127,10 @@ def _gaps(history: History, period: Period, visits: Sequence[Stay], site_period_
         starts = [max(period.start, span.first), *(visit.end / 1000 for visit in visits)]
         ends = [*(visit.start / 1000 for visit in visits), period.end]
         found = [(start, end) for start, end in zip(starts, ends, strict=True) if end - start > 2 * site_period_s]
-        aways = history.was_away(span.tag, [start for start, _ in found], 2 * site_period_s)
-        gaps += [{"start": start, "end": end, "away": away} for (start, end), away in zip(found, aways, strict=True)]
+        for (start, end), left in zip(found, history.went_away(span.tag, found), strict=True):
+            left = end if left is None else start if left - start <= 2 * site_period_s else left
+            parts = (start, left, False), (left, end, True)
+            gaps += [{"start": start, "end": end, "away": away} for start, end, away in parts if start < end]
     return gaps
 
 

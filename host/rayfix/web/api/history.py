@@ -16,9 +16,9 @@ from rayfix.log.fix_blocks import to_fix
 from rayfix.log.history import Period
 from rayfix.service.station import Station
 from rayfix.site.fields import Name, Table
-from rayfix.web.erasing import erase
 from rayfix.web.http import Call, route
 from rayfix.web.local_csv import file_name, local_csv
+from rayfix.web.remains import remains_of
 from rayfix.web.summary import summarise
 
 
@@ -87,7 +87,8 @@ def _export(station: Station, call: Call) -> Response:
 
 
 def _erase(station: Station, call: Call) -> dict[str, Any]:
-    return erase(station.history.log, station.sites.folder, station.site, call.body(_Erasure).tag)
+    tag = call.body(_Erasure).tag
+    return {"records": station.erase(tag), "remains": remains_of(station.sites.folder, station.site, tag)}
 
 
 def _alerts(station: Station, call: Call) -> dict[str, Any]:

@@ -7,7 +7,7 @@ const RETRY_MS = 2000;
 // The status comes every second. A server that has lost its power or its network never closes the stream.
 const SILENCE_MS = 15000;
 const LATEST_STATUS_S = 60;
-const MOST_RECENT_ALERTS = 100;
+export const MOST_RECENT_ALERTS = 100;
 const TAKERS = {
   fixes: takeFixes,
   event: (event) => event.kind === "away" && markAway(event.tag),

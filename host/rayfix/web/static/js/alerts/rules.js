@@ -27,6 +27,7 @@ const EQUIPMENT = {
   anchor_down: "An anchor is down",
   drift: "An anchor seems to have moved",
   gateway_silent: "The gateway is silent",
+  disk: "The log's disk will soon be full",
 };
 const view = { adding: false, when: "enter" };
 

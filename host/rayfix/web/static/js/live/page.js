@@ -79,17 +79,20 @@ function whyNoTags() {
   if (!state.site.anchors.length) return ["Start by ", h("a", { href: "#site" }, "drawing the site"), "."];
   if (gateway.state !== "live") return gateway.message;
   if (!state.site.tags.length) return ["No tags are followed yet. ", h("a", { href: "#site" }, "Add one"), "."];
-  if (gateway.model) return "The gateway is running, and no anchor has heard a tag yet.";
+  if (gateway.model) return "The gateway is running, and has located no tag yet.";
   if (model && gateway.on_host) return "The model is starting.";
+  if (model && !gateway.has_board)
+    return "No board is plugged in to run the model. Plug one in, or serve with --on-host.";
   if (model) return ["The gateway has no model yet. ", h("a", { href: "#model" }, "Flash it"), "."];
+  if (state.status.survey.exists) return ["Positions need a model. ", h("a", { href: "#model" }, "Train one"), "."];
   return ["Positions need a model. ", h("a", { href: "#survey" }, "Survey the site"), ", then train one."];
 }
 
 function whereabouts(tag) {
   const { fix } = tag;
-  if (stateOf(tag) === "away")
-    return `Away${fix.zone ? `, last in ${fix.zone}` : isOutside(fix) ? ", last outside" : ""}`;
-  if (isOutside(fix)) return "Outside";
+  const isAway = stateOf(tag) === "away";
+  if (isOutside(fix)) return isAway ? "Away, last outside" : "Outside";
+  if (isAway) return fix.zone ? `Away, last in ${fix.zone}` : "Away";
   const floor = state.site.floors.length > 1 && floorName(fix.floor);
   return [state.site.zones.length || fix.zone ? placeName(fix) : null, floor].filter(Boolean).join(" · ");
 }

@@ -1,11 +1,9 @@
-"""Erasing a person's history while the server runs, and saying what remains of them."""
+"""What remains of a person once their history is erased from the log."""
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from rayfix.errors import RayfixError
-from rayfix.log.forgetting import erase_tag
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.readings import READING_COLUMNS
 from rayfix.site.schema import Site
@@ -16,11 +14,7 @@ from rayfix.site.undo_history import read_steps
 from rayfix.text import counted
 
 
-def erase(log: Path, folder: Path, site: Site, tag: str) -> dict[str, Any]:
-    return {"records": erase_tag(log, tag), "remains": _remains(folder, site, tag)}
-
-
-def _remains(folder: Path, site: Site, tag: str) -> list[str]:
+def remains_of(folder: Path, site: Site, tag: str) -> list[str]:
     remains = []
     if tag in site.tag_ids:
         remains.append("The tag is still listed, so it is logged again whenever it is heard.")
