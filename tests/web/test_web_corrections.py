@@ -226,7 +226,7 @@ def test_a_walk_snaps_to_nothing_and_its_last_leg_can_be_kept(server, home, visi
 
 
 def test_removing_a_person_offers_to_erase_their_history_and_says_what_remains(server, home, visit):
-    server.station.feed.publish(fix("jo", 2, 2))
+    server.station.session.publish(fix("jo", 2, 2))
     eventually(lambda: server.get("history"))
     user = visit(server.url + "#site")
     user.press("Tags")

@@ -39,7 +39,9 @@ def survey(
     def notice_gateway(records: list[Record]) -> None:
         for run in (record for record in records if isinstance(record, Run)):
             if len(source.ports) < 2 and (unknown := set(site.anchor_ids) - set(run.legend.anchors)):
-                remedy = "train again, or leave out --on-host" if source.on_host else "flash it again"
+                remedy = (
+                    "train again, or leave out --on-host" if source.on_host and not source.ports else "flash it again"
+                )
                 say(f"The gateway doesn't know {', '.join(sorted(unknown))}: to survey with that, {remedy}.")
             connected.set()
 

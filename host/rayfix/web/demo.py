@@ -51,7 +51,8 @@ def demo_station(folder: Path, model: Path) -> Station:
     crowd = Crowd(site)
 
     def transmit(records: list[Record]) -> None:
-        station.session.feed(crowd.readings(time.time()))
+        listed = station.site.tag_ids  # as real readers do, stop reporting a tag that is removed on the page
+        station.session.feed([reading for reading in crowd.readings(time.time()) if reading.tag in listed])
 
     station = Station(folder, SourceOptions(on_host=model), LogOptions(folder / "live.db"), subscribers=[transmit])
     return station

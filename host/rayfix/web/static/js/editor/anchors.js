@@ -9,6 +9,7 @@ import { reach } from "../map/map.js";
 import { theme } from "../map/theme.js";
 import { anchorName, floorName, setting, state } from "../state.js";
 import { field, nameInput, removeButton } from "../widgets.js";
+import { hasOwnReaders } from "./boards.js";
 import { coordinates } from "./guides.js";
 import { edit, entryOf, removeFrom } from "./saving.js";
 
@@ -129,7 +130,7 @@ async function rename({ id, name: label }, name, isHeard) {
 }
 
 async function wantsLabel(id, name) {
-  const matching = state.status.gateway.on_host ? "rename its node to match" : "flash its reader and the gateway again";
+  const matching = hasOwnReaders() ? "flash its reader and the gateway again" : "rename its node to match";
   const body = [
     h("p", `Its radio calls itself ${id}. A label changes only what the page shows.`),
     h("p", `A new id changes the survey too, and you must then ${matching}, and train again.`),

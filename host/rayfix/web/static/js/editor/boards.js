@@ -14,8 +14,7 @@ export const boardsStep = {
 
   panel() {
     const { gateway } = state.status;
-    if (gateway.on_host && !gateway.has_board)
-      return h("p.muted", "The gateway runs on this computer, so there is nothing to flash.");
+    if (!hasOwnReaders()) return h("p.muted", "The gateway runs on this computer, so there is nothing to flash.");
     if (!state.site.anchors.length) return h("p.muted", "Place the anchors first: the gateway is given their names.");
     const ready = ["live", "deaf"].includes(gateway.state) && !gateway.unknown_anchors.length;
     const lacking = `It doesn't know ${gateway.unknown_anchors.join(", ")} yet.`;
@@ -28,3 +27,9 @@ export const boardsStep = {
     ];
   },
 };
+
+/** Whether the anchors are boards that rayfix flashes, and not ESPresense nodes or another program's. */
+export function hasOwnReaders() {
+  const { gateway } = state.status;
+  return !gateway.on_host || gateway.has_board;
+}

@@ -3,6 +3,7 @@ import { send } from "../api.js";
 import { h } from "../dom.js";
 import { anchorName, changed, setting, state, toast } from "../state.js";
 import { form, sentence } from "../widgets.js";
+import { hasOwnReaders } from "./boards.js";
 import { edit } from "./saving.js";
 
 const LISTEN_EVERY_MS = 1500;
@@ -41,7 +42,7 @@ function idForm() {
   const oninput = ({ target }) => setting(view, { typed: target.value })();
   const choose = async ({ id }) => {
     const { keys } = await send("POST", "nearby/typed", { id });
-    const unknowable = keys.id && !state.status.gateway.on_host;
+    const unknowable = keys.id && hasOwnReaders();
     const warning = unknowable && "readers know a tag only by its MAC address, or its iBeacon or Eddystone identity";
     setting(view, { chosen: { label: id.trim(), keys, warning } })();
   };
@@ -73,7 +74,7 @@ function nearbyList() {
 function whyNone() {
   const { gateway } = state.status;
   if (view.problem || gateway.state !== "live") return view.problem ?? gateway.message;
-  const canHear = gateway.on_host || state.anchors.some((anchor) => anchor.state === "up");
+  const canHear = !hasOwnReaders() || state.anchors.some((anchor) => anchor.state === "up");
   return canHear ? "Listening…" : "No reader is up, so nothing can be heard. Power one, or flash it under Boards.";
 }
 
