@@ -102,7 +102,8 @@ def measure_live(folder, model):
         "capped": {"most_readings": len(readings) // 4, "keep_days": LIVE_S / 3 / 86_400},
     }
     for name, options in limits.items():
-        with timed(f"{LIVE_S} s of walking tags, with {name} readings"):
+        # A short log is rewritten as it is closed, which is no part of a day's cost.
+        with timed(f"{LIVE_S} s of walking tags, with {name} readings"), patch.object(writer, "SMALL_LOG_PAGES", 0):
             written, whole = log_live(folder / f"{name}.db", records, **options)
         print(f"  {written / LIVE_S * 86_400 / 1e9:.2f} GB written to the disk a day")
         if name == "all":

@@ -166,7 +166,8 @@ class LogWriter:
     def _cap_readings(self, database: sqlite3.Connection, exactly: bool) -> bool:
         """Return whether there were too many. A run that logs none leaves alone those that the log has."""
         excess = reading_blocks.total(database) - self._most_readings if self._has_readings else 0
-        reading_blocks.delete_oldest(database, excess, exactly)
+        if exactly or excess > self._most_readings // 100:  # a little at every commit would write more
+            reading_blocks.delete_oldest(database, excess, exactly)
         return excess > 0
 
     def _note_written(self, run_ids: dict[LoggedRun, int], is_at_cap: bool) -> None:
