@@ -105,6 +105,7 @@ def test_a_row_that_repeats_titles_is_still_a_row(tmp_path):
         long_log("time,tag,anchor,rssi,x,y", "{t},t,{ap},{dbm},{x},{y}"),
         long_log("x,y,SSID,MAC Address,level,frequency", "{x},{y},net{i},{ap},{dbm},2412"),
         long_log("x,y,beacon_id,RSSI (dBm),txPower", "{x},{y},{ap},{dbm},-59"),
+        long_log("x,y,wifi_bssid,rssi_min,rssi_mean", "{x},{y},{ap},-99,{dbm}"),
         long_log("x,y,device,Pegel", "{x},{y},{ap},{dbm}"),
         long_log("scan,x,y,mac,rss", "{n},{x},{y},{ap},{dbm}", sorted(HEARD, key=lambda row: row[4])),
         long_log("x,y,mac,signal", "{x},{y},{ap},{dbm}", sorted(HEARD, key=lambda row: row[3])),
@@ -141,6 +142,8 @@ def test_a_long_log_with_other_titles_is_refused_until_they_are_named(tmp_path):
     [
         *((WIDE.partition("\n")[2].replace(",", gap), "no header") for gap in ",;\t| "),
         ("-50\t-60\thall\n-51\t-61\tden\n", "no header"),
+        (WIDE.replace(",", " "), "not spaces"),
+        (long_log("x,y,Sender,rssi,txPower", "{x},{y},{ap},{dbm},-59"), "--anchor"),
         ("3,4,-70,-40\n" + WIDE, "line 1: a row comes before the header"),
         (f"x,y,mac1,rssi1,mac2,rssi2\n1,2,{A},-50,{B},-60\n3,4,{B},-40,{A},-70\n", "from row to row"),
         ("time,x,y,a\n1.58125E+09,1,2,-50\n1.58125E+09,1,2,-51\n", "line 2: time .* rounded.*--lone-scans"),
@@ -167,6 +170,10 @@ def test_numbers_that_a_spreadsheet_rounded_are_refused(tmp_path, row):
 )
 def test_unix_times_are_read_in_any_unit(tmp_path, first, second):
     assert read(saved(tmp_path, READINGS.replace("1700000000.25", first).replace("1700000001.5", second))) == ROWS
+
+
+def test_a_title_may_give_the_unit_of_times_from_any_epoch(tmp_path):
+    assert read(saved(tmp_path, "time_ms,a\n250,-50\n")) == [(0.25, "tag", "a", -50)]
 
 
 def test_a_time_that_is_round_by_chance_may_have_an_exponent(tmp_path):
@@ -230,6 +237,9 @@ def test_one_of_several_tables_in_a_workbook_must_be_named(tmp_path):
     "text",
     [
         "timestamp,phone,B,A,other\n1700000000250,keys,100,-50,-90\n1700000001500,keys,-60,,-90\n",
+        "time,beacon,a,b\n1700000000.25,keys,-50,\n1700000001.5,keys,,-60\n",
+        "time,beacon,receiver,rssi\n1700000000.25,keys,a,-50\n1700000001.5,keys,b,-60\n",
+        "Time (ms),tag,anchor,rssi\n1700000000250,keys,a,-50\n1700000001500,keys,b,-60\n",
         "time,device,ssid,Sender,level\n1700000000.25,keys,net,a,-50\n1700000001.5,keys,net,b,-60\n",
     ],
 )

@@ -49,10 +49,12 @@ class Cells:
         self.refuse(column, unread | np.isinf(numbers), "isn't a number")
         return numbers
 
-    def times(self, column: "pd.Series[Any]") -> "pd.Series[float]":
+    def times(self, column: "pd.Series[Any]", per_second: float = 1) -> "pd.Series[float]":
+        """Return seconds. Plain numbers count `per_second` to one, unless they are a finer Unix time."""
         if pd.api.types.is_datetime64_any_dtype(column):
             return _seconds(pd.to_datetime(column, utc=True))
-        seconds, unread = self.parse_numbers(column)
+        numbers, unread = self.parse_numbers(column)
+        seconds = numbers / per_second
         if unread.any():
             codes, written = _distinct(column[unread])
             written = written.str.replace(",", ".").str.removesuffix(" UTC")
@@ -62,8 +64,8 @@ class Cells:
                 column, unread & seconds.isna(), "is neither seconds nor ISO 8601, such as 2026-03-01T12:00:05Z"
             )
         if (finer := seconds.abs() >= LATEST_TIME_S).any():
-            for per_second in (1e3, 1e6, 1e9):
-                seconds = seconds.mask(finer & (seconds / per_second).between(*EPOCH_SECONDS), seconds / per_second)
+            for scale in (1e3, 1e6, 1e9):
+                seconds = seconds.mask(finer & (seconds / scale).between(*EPOCH_SECONDS), seconds / scale)
             fault = "is no Unix time in seconds, milliseconds, microseconds or nanoseconds: give seconds or ISO 8601"
             self.refuse(column, seconds.abs() >= LATEST_TIME_S, fault)
         if self.has_rounded_numbers:

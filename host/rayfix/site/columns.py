@@ -11,8 +11,18 @@ import pandas as pd
 from rayfix import limits
 from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells
+from rayfix.site.long_tables import long_roles, naming_titles
 from rayfix.site.names import Names
-from rayfix.site.titles import BEACON_TITLES, RADIO_TITLES, ROOM_TITLES, RSSI_TITLES, TITLES, radio_rank, title_key
+from rayfix.site.titles import (
+    BEACON_TITLES,
+    POWER_TITLES,
+    RADIO_TITLES,
+    ROOM_TITLES,
+    RSSI_TITLES,
+    TITLES,
+    radio_rank,
+    title_key,
+)
 from rayfix.text import counted
 
 NOT_HEARD = (100.0, -200.0, 0.0)
@@ -87,8 +97,8 @@ def read_layout(table: pd.DataFrame, cells: Cells, choices: ColumnChoices, ancho
         unused = {title: why for title, column in columns.items() if (why := _why_not_rssi(*column, markers))}
     signals = sorted(set(columns) - set(unused), key=natural_order)
     heard = [title for title in signals if ((columns[title][0] < 0) & ~columns[title][0].isin(markers)).any()]
-    if not asked and (long := _long_roles(table, cells, roles, rest, heard, names)):
-        named_by = _naming_titles(table, long["anchor"])
+    if not asked and (long := long_roles(table, cells, roles, rest, heard, names)):
+        named_by = naming_titles(table, long["anchor"])
         unused = {title: "not needed" for title in (*rest, *roles.values()) if title not in (*long.values(), *named_by)}
         return Layout(
             long, named_by, ignored | unused, find_markers([cells.numbers(table[long["rssi"]])], known_markers)
@@ -98,6 +108,9 @@ def read_layout(table: pd.DataFrame, cells: Cells, choices: ColumnChoices, ancho
             f"{cells.origin}: no column holds RSSI, which is in dBm and negative: "
             "if the values lack their minus sign, add it" + "; else name the columns with --anchors" * (not anchors)
         )
+    if "tag" not in roles and (radios := [title for title in unused if radio_rank(title) == 1]):
+        roles["tag"] = radios[0]
+        del unused[radios[0]]
     return Layout(roles, signals, ignored | unused, markers)
 
 
@@ -121,58 +134,6 @@ def _usual_roles(table: pd.DataFrame, cells: Cells, given: dict[str, str]) -> di
         if role not in roles and (found := [free[key] for key in candidates if key in free]):
             roles[role] = found[0]
     return roles
-
-
-def _long_roles(
-    table: pd.DataFrame, cells: Cells, given: dict[str, str], rest: list[str], signals: list[str], anchors: Names
-) -> dict[str, str] | None:
-    """Return the roles of a table that has a row for each anchor heard, or None for a wide one."""
-    roles = dict(given)
-    titled = [title for key in RSSI_TITLES for title in rest if title_key(title) == key]
-    found = [title for title in titled if title in signals] or (
-        signals if len(signals) == 1 else titled * (not signals)
-    )
-    if not (rssi := roles.setdefault("rssi", found[0] if found else "")):
-        _refuse_lists(cells, [title for title in rest if title not in signals and table[title].nunique() > 1], roles)
-        return None
-    others = [title for title in (*rest, roles.get("tag")) if title and title != rssi and title not in signals]
-    radios = {title: rank for title in others if (rank := radio_rank(title)) is not None}
-    listed = [title for title in others if any(anchors.index(str(name)) >= 0 for name in table[title].unique()[:1000])]
-    varied = [title for title in listed or radios if listed or table[title].nunique() > 1]
-    varied.sort(key=lambda title: (radios.get(title, len(RADIO_TITLES)), -table[title].nunique()))
-    if "anchor" not in roles and not varied:
-        if len(signals) > 1 or not any(table[title].nunique() > 1 for title in others):
-            return None
-        raise RayfixError(
-            f"{cells.origin} has one column of RSSI, so another must name each row's anchor: say which with --anchor. "
-            f"If it really is one anchor's, give --anchors {rssi}. The columns are {', '.join(table.columns)[:300]}"
-        )
-    anchor = roles.setdefault("anchor", varied[0] if varied else "")
-    if roles.get("tag") == anchor:
-        del roles["tag"]
-    # Another radio's column is the tag, unless it only says more about the anchor.
-    ends = [title for title, rank in radios.items() if rank == 1 and title not in _naming_titles(table, anchor)]
-    if tags := [title for title in ends if table.groupby(anchor, observed=True)[title].nunique().median() > 1]:
-        roles.setdefault("tag", tags[0])
-    return roles
-
-
-def _refuse_lists(cells: Cells, unused: list[str], roles: dict[str, str]) -> None:
-    """In mac1, rssi1, mac2, rssi2, a column of RSSI is no one anchor's."""
-    if "anchor" in roles:
-        raise RayfixError(f"{cells.origin}: can't tell which column holds the RSSI: name it with --rssi")
-    numbered = [title for title in unused if re.search(r"\d", title) and radio_rank(re.sub(r"\d", "", title)) in (0, 1)]
-    if len(numbered) > 1 and all(re.search("mac|ssid|id|addr", title_key(title)) for title in numbered):
-        raise RayfixError(
-            f"{cells.origin}: {', '.join(numbered[:2])} name other anchors from row to row: "
-            "give each anchor a column of its own, or each reading a row"
-        )
-
-
-def _naming_titles(table: pd.DataFrame, anchor: str) -> list[str]:
-    """Return the columns that together name a long table's anchor."""
-    parts = [title for key in BEACON_TITLES for title in table.columns if title_key(title) == key]
-    return [title for title in parts if title == anchor or table[title].nunique() > 1] if anchor in parts else [anchor]
 
 
 def _why_not_rssi(numbers: "pd.Series[float]", unread: "pd.Series[bool]", markers: tuple[float, ...]) -> str | None:

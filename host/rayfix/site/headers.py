@@ -11,7 +11,7 @@ from rayfix.site.names import loose_key
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 50
-_UNIT = re.compile(r"[ _]*[(\[_](s|ms|dbm|m)[)\]]?$")
+_UNIT = re.compile(r"[ _]*[(\[_](s|dbm|m)[)\]]?$")
 _NUMBER = r"\d[\d.,]*(e[+-]?\d+)? ?(dbm|m|s)?"
 _NEGATIVE = re.compile(rf"[-\N{{MINUS SIGN}}]{_NUMBER}", re.IGNORECASE)
 _VALUE = re.compile(rf"[-+\N{{MINUS SIGN}}]?{_NUMBER}|\d{{4}}-\d\d-\d\d.*", re.IGNORECASE)

@@ -37,12 +37,18 @@ def read_readings(
         return header_fitness(titles) + 0.4 * sum(names.index(title) >= 0 for title in titles)
 
     table = open_table(source, fitness, ",".join(READING_COLUMNS), numbered=True)
-    keys, is_wide = set(map(column_key, table.titles)), any(names.index(title) >= 0 for title in table.titles)
-    if (is_wide and not keys.issuperset(READING_COLUMNS)) or (
-        names_radios(table.titles) and (lone or "anchor" not in keys)
-    ):
-        return clean_readings(readings_of_scans(table, anchors, lone), table.cells, anchors, tags)
-    return clean_readings(typed_columns(table, READING_COLUMNS, ["health"]), table.cells, anchors, tags)
+    is_scans = _holds_scans(table.titles, names, lone)
+    rows = readings_of_scans(table, anchors, lone) if is_scans else typed_columns(table, READING_COLUMNS, ["health"])
+    return clean_readings(rows, table.cells, anchors, tags)
+
+
+def _holds_scans(titles: Sequence[str], anchors: Names, lone: bool) -> bool:
+    """A table of readings that lacks a column is no table of scans: with no `tag`, its tags would merge."""
+    keys = set(map(column_key, titles))
+    if not keys.issuperset(READING_COLUMNS) and any(anchors.index(title) >= 0 for title in titles):
+        return True
+    is_ours = "anchor" in keys and ("time" in keys or "tag" not in keys)
+    return names_radios(titles) and (lone or not is_ours)
 
 
 def clean_readings(rows: pd.DataFrame, cells: Cells, anchors: Sequence[str], tags: Sequence[str]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from rayfix.site.cells import Cells, merge_spellings
 from rayfix.site.columns import ColumnChoices, Layout, read_layout
 from rayfix.site.names import mac_key
 from rayfix.site.tables import RawTable
-from rayfix.site.titles import PLACE_ROLES, header_fitness
+from rayfix.site.titles import PLACE_ROLES, TIME_UNITS, header_fitness, title_key
 from rayfix.text import counted, from_cell, name_fault
 from rayfix_codegen.storage import Array
 
@@ -40,7 +40,7 @@ class Scans:
         if times is None:
             return f"{self.cells.origin} has no times"
         try:
-            moments = pd.DataFrame({"time": self.cells.times(times)})
+            moments = pd.DataFrame({"time": self.cells.times(times, TIME_UNITS.get(title_key(str(times.name)), 1))})
             moments["tag"] = "tag" if tags is None else self.cells.names(tags)
             for name in moments:
                 self.cells.require(moments[name])

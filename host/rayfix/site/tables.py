@@ -50,6 +50,8 @@ def open_table(source: TableSource, fitness: Fitness, example: str, numbered: bo
     file = CsvFile.open(path, fitness)
     if file.headers[0].holds_rssi or not (numbered or re.search(r"[^\W\d]", "".join(file.titles))):
         raise RayfixError(f"{path} has no header: add a first line that names each column, such as {example}")
+    if len(file.titles) == 1 and len(file.titles[0].split()) > 2:
+        raise RayfixError(f"{path} has one column: separate its cells with commas, semicolons or tabs, not spaces")
     headers = {f"{path}, line {header.line}": header.titles for header in file.headers}
     return RawTable(
         file.titles, headers, file.chunks, Cells(str(path), "line", file.delimiter, file.has_rounded_numbers)

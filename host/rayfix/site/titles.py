@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 
 from rayfix.site.headers import column_key
 
+_TIME_TITLES = ("time", "timestamp", "datetime", "ts", "epoch", "unixtime")
+_PER_SECOND = {"": 1.0, "ms": 1e3, "millis": 1e3, "us": 1e6, "ns": 1e9}
+TIME_UNITS = {title + unit: count for unit, count in _PER_SECOND.items() for title in _TIME_TITLES}
+"""For each title of a time, how many of its units make a second."""
 TITLES = {
     "x": ("x", "posx", "xpos", "xcoord", "coordx", "locationx", "ecoord", "easting", "longitude", "lon"),
     "y": ("y", "posy", "ypos", "ycoord", "coordy", "locationy", "ncoord", "northing", "latitude", "lat"),
     "floor": ("floor", "floorid", "level", "storey"),
     "building": ("building", "buildingid"),
     "zone": ("zone", "room", "roomid"),
-    "time": ("time", "timestamp", "datetime", "ts", "epoch", "unixtime", "timems", "timestampms", "timemillis"),
+    "time": tuple(TIME_UNITS),
     "tag": ("tag", "tagid", "device", "deviceid", "phone", "phoneid", "badge", "person"),
     "scan": ("scan", "scanid", "scanno", "scannumber", "sample", "sampleid", "fingerprint", "fingerprintid"),
 }
@@ -19,7 +23,11 @@ TITLES = {
 PLACE_ROLES = ("x", "y", "floor", "building", "zone")
 ROOM_TITLES = ("location", "label", "place")
 """These name a room only in a table that has no coordinates."""
-RSSI_TITLES = ("rssi", "rss", "rssidbm", "dbm", "signal", "signalstrength", "signallevel", "strength", "level")
+_SIGNALS = ("rssi", "rss", "rssidbm", "dbm", "signal", "signalstrength", "signallevel", "strength", "level")
+_KINDS = ("", "wifi", "ble", "raw", "mean", "avg", "average", "median", "filtered", "max", "min")
+RSSI_TITLES = tuple(title for kind in _KINDS for word in _SIGNALS for title in (kind + word, word + kind))
+POWER_TITLES = ("txpower", "txpowerlevel", "measuredpower", "rssi1m", "noise")
+"""These are in dBm too, and no anchor's."""
 RADIO_TITLES = (
     ("anchor", "bssid", "ap", "accesspoint", "gateway", "reader", "node", "station"),
     (
@@ -39,7 +47,6 @@ RADIO_TITLES = (
     ("ssid", "name", "id"),
 )
 """What names a radio in a long table: a fixed one, one at either end, and what may be no radio's alone."""
-_RADIO = re.compile(r"(?:ble|wifi)?(.+?)(?:id|name|mac|address|macaddress)?")
 BEACON_TITLES = ("uuid", "major", "minor")
 """Only together do these name an iBeacon."""
 _MEANINGFUL = {*ROOM_TITLES, *RSSI_TITLES, *(title for titles in TITLES.values() for title in titles)}
@@ -61,8 +68,9 @@ def names_radios(titles: Sequence[str]) -> bool:
 
 
 def radio_rank(title: str) -> int | None:
-    key = title_key(title)
-    stems = {key, found[1] if (found := _RADIO.fullmatch(key)) else key}
+    """Return which of RADIO_TITLES has the title, as it has "WiFi BSSID" and "beacon_id"."""
+    key = re.sub("^(ble|wifi)", "", title_key(title))
+    stems = {key, re.sub("(id|name|mac|address|macaddress)$", "", key)}
     return next((rank for rank, titles in enumerate(RADIO_TITLES) if stems.intersection(titles)), None)
 
 

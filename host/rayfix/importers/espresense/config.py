@@ -104,7 +104,8 @@ def read_config(path: Path) -> Config:
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
-        message = fault["msg"].removeprefix("Value error, ")
+        is_table = fault["type"] == "model_type"
+        message = "it should hold keys and their values" if is_table else fault["msg"].removeprefix("Value error, ")
         raise RayfixError(f"{path} isn't the companion's configuration: {place and place + ': '}{message}") from None
 
 
