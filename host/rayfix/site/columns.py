@@ -14,11 +14,7 @@ from rayfix.site.cells import Cells
 from rayfix.site.long_tables import long_roles, naming_titles
 from rayfix.site.names import Names
 from rayfix.site.titles import (
-    BEACON_TITLES,
-    POWER_TITLES,
-    RADIO_TITLES,
     ROOM_TITLES,
-    RSSI_TITLES,
     TITLES,
     radio_rank,
     title_key,

@@ -70,7 +70,7 @@ def names_radios(titles: Sequence[str]) -> bool:
 def radio_rank(title: str) -> int | None:
     """Return which of RADIO_TITLES has the title, as it has "WiFi BSSID" and "beacon_id"."""
     key = re.sub("^(ble|wifi)", "", title_key(title))
-    stems = {key, re.sub("(id|name|mac|address|macaddress)$", "", key)}
+    stems = {key, re.sub("(?<=.)(id|name|mac|address|macaddress)$", "", key)}
     return next((rank for rank, titles in enumerate(RADIO_TITLES) if stems.intersection(titles)), None)
 
 
