@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,12 @@ def test_the_hosts_modules_import_only_from_the_rows_below():
 def test_the_other_packages_stand_alone(folder):
     packages = {parts[0] for path in ROOT.glob(f"{folder}/**/*.py") for parts in imports(path)}
     assert packages & {"rayfix", "rayfix_codegen", "rayfix_firmware"} == {f"rayfix_{folder}"}
+
+
+@pytest.mark.parametrize("folder", ["evaluation", "importers", "site"])
+def test_no_modules_import_each_other_in_a_circle(folder):
+    graph = {}
+    for path in ROOT.glob(f"host/rayfix/{folder}/**/*.py"):
+        module = tuple(part for part in path.relative_to(ROOT / "host").with_suffix("").parts if part != "__init__")
+        graph[module] = {tuple(parts[:end]) for parts in imports(path) for end in (len(parts), -1)}
+    assert set(TopologicalSorter(graph).static_order()) > set(graph)  # it raises on a circle, and names it
