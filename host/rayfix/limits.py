@@ -3,7 +3,7 @@
 ANCHORS = 2000
 FLOORS = 100
 ZONES = 1000
-LISTED_TAGS = 512
+LISTED_TAGS = 2000
 NAME_BYTES = 128
 SITE_SPAN_M = 600
 """Centimetres from the middle of the site then fit in 16 bits."""
