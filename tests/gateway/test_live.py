@@ -113,6 +113,17 @@ def test_fed_readings_and_health_reproduce_the_fixes(tracker, tmp_path):
     assert_reproduced(tracker, records, tmp_path)
 
 
+def test_more_tags_than_a_reading_has_numbers_for_are_told_apart_even_when_some_get_no_slot(model, tmp_path):
+    scene, tags = Scene(model, slots=1100, host_numbers=2048), [f"tag-{number}" for number in range(1105)]
+    scene.anchors = scene.anchors[:2]
+    scene.feed(tags, interval_s=1, start_s=1.2, end_s=3)
+    records = scene.run(4)
+    assert sorted(one[1:] for one in only(Reading, records)) == sorted(
+        one[1:] for one in scene.fed if int(one.tag[4:]) < 1100
+    )
+    assert_reproduced(model, records, tmp_path)
+
+
 def test_a_run_that_joins_a_busy_gateway_is_reproduced_with_its_late_readings(tracker, tmp_path):
     scene = Scene(tracker)
     scene.radios()

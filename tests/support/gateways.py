@@ -59,7 +59,9 @@ class Cable:
 
     def __init__(self, model, clock, site=None, noise=0.0, drift=0.0, bytes_per_s=None, **config):
         self._model, self._clock, self._drift, self._bytes_per_s = model, clock, drift, bytes_per_s
-        self._config = hosted_config(model, site or model.site) | {"slots": 20 if model else 1} | config
+        self._config = (
+            hosted_config(model, site or model.site) | {"slots": 20 if model else 1, "host_numbers": 512} | config
+        )
         self._random = random.Random(0)
         self.noise = noise
         self.plugged = True

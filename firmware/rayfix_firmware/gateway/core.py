@@ -113,15 +113,15 @@ class Gateway:
         tags.close_some(clock.period)
         return 0
 
-    def hear_from_host(self, records: bytes, command: int) -> None:
+    def hear_from_host(self, records: bytes, command: int, page: int) -> None:
         batch = self.intake.batch
         batch[FIRST_TAG] = batch[FIRST_ANCHOR] = batch[EXTRA_AGE] = 0
         if self.replay_period is None:
-            self._hear_live(records, command)
+            self._hear_live(records, command, page)
         else:
             batch[YOUNG_AGE] = batch[OLDEST_AGE] = 0
             batch[BANK] = self.replay_period & 1
-            self.intake.take(records, self.replay_period, 0)
+            self.intake.take(records, self.replay_period, 0, -1, page)
 
     def begin_live(self) -> None:
         """A host starts a run here, and gets its readings from now on."""
@@ -160,7 +160,7 @@ class Gateway:
         self.outbox.clear()
         self.intake.echoing = False
 
-    def _hear_live(self, records: "bytes | memoryview", command: int = -1) -> None:
+    def _hear_live(self, records: "bytes | memoryview", command: int = -1, page: int = 0) -> None:
         clock, tags, batch = self.clock, self.tags, self.intake.batch
         clock.advance(self._ticks_ms())
         while (clock.period - tags.oldest_open) & MASK > 1:
@@ -169,4 +169,4 @@ class Gateway:
         batch[YOUNG_AGE] = clock.phase_ms // AGE_STEP_MS
         batch[OLDEST_AGE] = (clock.phase_ms + (clock.period_ms if previous_is_open else 0)) // AGE_STEP_MS
         batch[BANK] = clock.period & 1
-        self.intake.take(records, clock.period, clock.phase_ms, command)
+        self.intake.take(records, clock.period, clock.phase_ms, command, page)

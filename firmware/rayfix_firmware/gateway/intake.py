@@ -1,6 +1,7 @@
 """Batches of readings: into their tags' slots, and on to the host.
 
 A reading carries a tag's number, not its name. The host names the first `host_numbers`; the radios name the rest.
+A reading has room for only so many numbers. Beyond those, its batch says which page of numbers it uses.
 """
 
 import gc
@@ -48,7 +49,7 @@ class Intake:
         self.names: list[bytes | None] = [None] * host_numbers
         self._loose: list[int] = []
         self._strangers = bytearray(host_numbers)
-        self._slot_of = array("h", bytes(2 * readings.TAG_NUMBERS))
+        self._slot_of = array("h", bytes(2 * max(host_numbers, readings.TAG_NUMBERS)))
         self._announcer = Packer(outbox, NAMES)
         self.echoing = False
         self.unbind_all()
@@ -92,16 +93,20 @@ class Intake:
 
     def unbind_all(self) -> None:
         """Each number is looked up again, and its name told to the host, when it is next heard."""
-        for number in range(readings.TAG_NUMBERS):
+        for number in range(len(self._slot_of)):
             self._slot_of[number] = UNBOUND
         self._announcer.refused = False
 
-    def take(self, records: "bytes | memoryview", period: int, phase_ms: int, command: int = -1) -> None:
+    def take(self, records: "bytes | memoryview", period: int, phase_ms: int, command: int = -1, page: int = 0) -> None:
         """Fold the readings, as the caller has set out in `batch`, and tell the host how they were taken.
 
         If they came in a `command` of the host's and were taken as they came, a receipt for it is enough.
         """
         batch, tags = self.batch, self._tags
+        first = page * readings.TAG_NUMBERS
+        if not 0 <= first <= len(self._slot_of) - readings.TAG_NUMBERS:
+            raise ValueError("page")
+        slot_of = memoryview(self._slot_of)[first:] if page else self._slot_of
         count = batch[COUNT] = min(len(records) // readings.SIZE, readings.BATCH)
         self._records[: count * readings.SIZE] = records[: count * readings.SIZE]
         if self._announcer.refused and self._outbox.queues[READING_QUEUE].is_half_empty():
@@ -109,10 +114,10 @@ class Intake:
         while True:
             if tags.slots_changed:
                 self._unbind_stale()
-            self._fold(self._records, batch, self._slot_of, tags.strongest, tags.heard, None, None)
+            self._fold(self._records, batch, slot_of, tags.strongest, tags.heard, None, None)
             if batch[NEEDS_SLOT] < 0:
                 break
-            self._bind(batch[NEEDS_SLOT], period)
+            self._bind(first + batch[NEEDS_SLOT], period)
         if batch[KEPT] < count:
             self._drops.add("no_slot", count - batch[KEPT])
         if batch[LATE]:
@@ -123,7 +128,8 @@ class Intake:
             self._report(RECEIPT, b"%d %d" % (command, count), period, phase_ms)
         else:
             kept: Any = self._records[: batch[KEPT] * readings.SIZE]
-            self._report(READINGS, b2a_base64(kept, newline=False), period, phase_ms)
+            text = b2a_base64(kept, newline=False)
+            self._report(READINGS, b"%d %s" % (page, text) if page else text, period, phase_ms)
 
     def _bind(self, number: int, period: int) -> None:
         name = self.names[number] if number < len(self.names) else None

@@ -121,7 +121,8 @@ class Server:
         """Return whether the command is finished."""
         gateway = self.gateway
         if kind == protocol.HEAR:
-            gateway.hear_from_host(a2b_base64(fields[0]) if fields else b"", self._done)
+            page = int(fields[0]) if len(fields) > 1 else 0
+            gateway.hear_from_host(a2b_base64(fields[-1]) if fields else b"", self._done, page)
         elif kind == protocol.SET_PERIOD and gateway.replay_period is not None:
             period = int(fields[0])
             if not gateway.replay_period <= period <= MASK >> 1:

@@ -11,6 +11,8 @@ from rayfix.gateway.link import Link
 from rayfix.records import Battery, Event, Health, RadioNews, Reading, Record
 from rayfix_firmware import protocol, readings
 
+MOST_NUMBERS = 2 * readings.TAG_NUMBERS
+
 _name = lru_cache(maxsize=4096)(unquote)
 
 
@@ -49,8 +51,8 @@ class Decoder:
     def retell_health(self) -> None:
         self._health.clear()
 
-    def _start(self, period: int, offset_ms: int = 0) -> float:
-        return (period * self._legend.period_ms + offset_ms) / 1000
+    def _start(self, period: int) -> float:
+        return period * self._legend.period_ms / 1000
 
     def _fixes(self, period: int, items: list[bytes]) -> list[Record]:
         fixes: list[Record] = []
@@ -74,21 +76,23 @@ class Decoder:
     def _names(self, _period: int, items: list[bytes]) -> list[Record]:
         for item in items:
             number, tag = item.decode().split(",")
-            self._tags[int(number) % readings.TAG_NUMBERS] = _name(tag)
+            self._tags[int(number) % MOST_NUMBERS] = _name(tag)
         return []
 
     def _readings(self, period: int, fields: list[bytes]) -> list[Record]:
-        phase_ms, data = int(fields[0]), b64decode(fields[1])
+        phase_ms, data = int(fields[0]), b64decode(fields[-1])
+        first = int(fields[1]) * readings.TAG_NUMBERS if len(fields) > 2 else 0
         heard = (readings.unpack(data, at) for at in range(0, len(data), readings.SIZE))
+        tags, anchors, start_ms = self._tags, self._legend.anchors, period * self._legend.period_ms + phase_ms
         return [
-            Reading(self._start(period, phase_ms - age_ms), self._tags[tag], self._legend.anchors[anchor], rssi_dbm)
+            Reading((start_ms - age_ms) / 1000, tags[first + tag], anchors[anchor], rssi_dbm)
             for tag, anchor, rssi_dbm, age_ms in heard
         ]
 
     def _receipt(self, period: int, fields: list[bytes]) -> list[Record]:
         command = int(fields[1])
         sent = (data for number, data in reversed(self._link.sender.recent) if number == command)
-        return self._readings(period, [fields[0], next(sent)])
+        return self._readings(period, [fields[0], *next(sent).split(b" ")])
 
     def _battery(self, period: int, fields: list[bytes]) -> list[Record]:
         millivolts, percent = (None if int(field) < 0 else int(field) for field in fields[1:])

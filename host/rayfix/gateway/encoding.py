@@ -29,19 +29,31 @@ class ReadingEncoder:
 
     def encode(self, heard: Sequence[Heard], stale_at: float = float("inf")) -> Iterator[Command]:
         records = bytearray(readings.SIZE * self.per_line)
-        count = 0
+        count = page = 0
         in_line: set[str] = set()
+
+        def line() -> Command:
+            text = b64encode(records[: readings.SIZE * count])
+            return Command(protocol.HEAR, b"%d %s" % (page, text) if page else text, stale_at, count)
+
+        if self._capacity > readings.TAG_NUMBERS:  # a line holds one page of numbers
+            heard = sorted(heard, key=lambda one: self._numbers.get(one[0], 0) // readings.TAG_NUMBERS)
         for tag, anchor, rssi_dbm, age_ms in heard:
             if count == self.per_line or (tag not in in_line and len(in_line) == self._capacity):
-                yield Command(protocol.HEAR, b64encode(records[: readings.SIZE * count]), stale_at, count)
+                yield line()
                 count, in_line = 0, set()
             if tag not in in_line:
                 in_line.add(tag)
                 yield from self._use(tag)
-            readings.pack(records, readings.SIZE * count, self._numbers[tag], anchor, rssi_dbm, age_ms)
+            its_page, number = divmod(self._numbers[tag], readings.TAG_NUMBERS)
+            if count and its_page != page:
+                yield line()
+                count, in_line = 0, {tag}
+            page = its_page
+            readings.pack(records, readings.SIZE * count, number, anchor, rssi_dbm, age_ms)
             count += 1
         if count:
-            yield Command(protocol.HEAR, b64encode(records[: readings.SIZE * count]), stale_at, count)
+            yield line()
 
     def _use(self, tag: str) -> Iterator[Command]:
         if tag in self._numbers:

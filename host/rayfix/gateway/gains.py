@@ -27,5 +27,6 @@ class Gains:
         return record
 
     def _shifted(self, anchor: str, rssi_dbm: int, sign: int) -> int:
-        gain_db = self._gains_db.get(anchor, 0) if self._is_needed else 0
+        if not (self._is_needed and (gain_db := self._gains_db.get(anchor))):
+            return rssi_dbm
         return max(limits.WEAKEST_DBM, min(rssi_dbm + sign * gain_db, limits.STRONGEST_DBM))

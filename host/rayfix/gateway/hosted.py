@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rayfix.gateway.config import folding_program, gateway_config
+from rayfix.gateway.decoding import MOST_NUMBERS
 from rayfix.gateway.wires import HOSTED, READ_TIMEOUT_S, Clock
 from rayfix_codegen.program import Memory, Program
 from rayfix_firmware.gateway.core import Gateway
@@ -27,7 +28,7 @@ PASSES_PER_READ = 500
 
 
 def hosted_config(model: "Model | None", site: "Site") -> dict[str, Any]:
-    return gateway_config(model, site, SLOTS) | {"backlog_bytes": BACKLOG_BYTES}
+    return gateway_config(model, site, SLOTS) | {"backlog_bytes": BACKLOG_BYTES, "host_numbers": MOST_NUMBERS}
 
 
 class BatchLocator(Locator):

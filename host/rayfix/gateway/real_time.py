@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from rayfix import limits
@@ -27,6 +28,8 @@ LINES_AT_ONCE = 8
 STALE_S = 3.0
 OUT_OF_CONTACT_S = 10.0
 RENEW_EVERY_S = 300.0
+
+_name_fault = lru_cache(maxsize=4096)(name_fault)
 
 
 class LiveSource(Source):
@@ -175,7 +178,7 @@ class LiveSource(Source):
         for when, tag, anchor, rssi_dbm in (self._fed.popleft() for _ in range(count)):
             if anchor not in self._anchors:
                 continue
-            if not limits.WEAKEST_DBM <= rssi_dbm <= limits.STRONGEST_DBM or name_fault(tag):
+            if not limits.WEAKEST_DBM <= rssi_dbm <= limits.STRONGEST_DBM or _name_fault(tag):
                 self._drops["impossible_readings"] += 1
             elif not now - when < STALE_S:
                 self._drops["stale_readings"] += 1
