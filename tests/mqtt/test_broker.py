@@ -9,16 +9,11 @@ from rayfix.mqtt.address import Address
 from rayfix.mqtt.broker import Broker
 from rayfix.outputs.home_assistant import HomeAssistant
 from rayfix.records import Event, Fix, Run
-from support.broker import Listener, Mosquitto
+from support.broker import Listener
 from support.sites import small_plan
 from support.tools import eventually
 
 STATUS = "rayfix/lab/status"
-
-
-@pytest.fixture
-def mosquitto(tmp_path):
-    return Mosquitto(tmp_path)
 
 
 @pytest.fixture
@@ -56,3 +51,16 @@ def test_a_removed_tag_that_a_gateway_still_has_stays_out_of_home_assistant_unti
         eventually(lambda: "yard" in heard.on("rayfix/small/rooms/dog"))
     assert [bool(config) for config in heard.on("homeassistant/sensor/+/config")] == [True, False, True]
     assert "hall" not in heard.on("rayfix/small/rooms/dog")
+
+
+def test_home_assistant_gets_no_room_before_the_first_and_then_the_floor_or_outside_for_no_zone(mosquitto, broker):
+    state = LiveState(small_plan())
+    assistant = HomeAssistant(state, broker)
+    places = (1, None), (1, "kitchen"), (2, None), (-3, None)
+    with mosquitto, Listener(mosquitto) as heard:
+        assistant.write(state.apply("usb", [Run(0, "usb", "model", small_plan().legend(), "replay")]))
+        for second, (x, zone) in enumerate(places):
+            assistant.write(state.apply("usb", [Fix(second, "dog", x, 1, "1", zone, 1, 0)]))
+        eventually(lambda: "outside" in heard.on("rayfix/small/rooms/dog"))
+    assert heard.on("rayfix/small/rooms/dog") == ["kitchen", "floor 1", "outside"]
+    assert set(heard.on("rayfix/small/presence/dog")) == {"home"}

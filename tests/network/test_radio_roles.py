@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rayfix.deploy.jobs import gateway_job
 from rayfix.deploy.roles import RadioOptions, plan_model, plan_site
 from rayfix.errors import RayfixError
 from rayfix.site.editing import save_site
@@ -180,3 +181,13 @@ def test_a_gateway_stays_an_anchor_through_retraining_until_a_reader_takes_the_n
     assert (retrained()["name"], retrained()["radio"]["kind"]) == ("a1", "xbee")
     plan(load_site(site.folder), "reader", anchor="a1")
     assert "radio" not in retrained()
+
+
+def test_a_site_lists_2000_tags_and_a_gateway_refuses_more_than_its_readers_have_numbers_for(site_with):
+    def job(count):
+        site = site_with(tags=[{"id": f"t{number}", "mac": f"c3000000{number:04x}"} for number in range(count)])
+        return gateway_job(None, site, plan(site, "gateway"))
+
+    assert job(960).bundle.config["host_numbers"] == 64
+    with pytest.raises(RayfixError, match="lists 2,000 tags, and a gateway's readers can tell 960 apart"):
+        job(2000)

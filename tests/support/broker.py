@@ -33,6 +33,9 @@ class Mosquitto:
         self.process.terminate()
         self.process.wait()
 
+    def signal(self, number):
+        self.process.send_signal(number)
+
     def _listening(self):
         assert self.process.poll() is None, "mosquitto stopped"
         with socket.socket() as probe:
@@ -40,13 +43,14 @@ class Mosquitto:
 
 
 class Listener:
-    def __init__(self, broker):
+    def __init__(self, broker, topic="#"):
         self.messages = []
         subscribed = threading.Event()
         self.client = Client(CallbackAPIVersion.VERSION2)
-        self.client.on_connect = lambda client, *_: client.subscribe("#", 1)
+        self.client.on_connect = lambda client, *_: client.subscribe(topic, 1)
         self.client.on_subscribe = lambda *_: subscribed.set()
         self.client.on_message = lambda _, __, message: self.messages.append((message.topic, message.payload.decode()))
+        self.client.reconnect_delay_set(1, 1)
         self.client.connect("127.0.0.1", broker.port)
         self.client.loop_start()
         assert subscribed.wait(60)

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from rayfix import load_model
 from rayfix.outputs import mqtt
 from rayfix.records import Contact, Reading
 from rayfix.sources import SourceOptions
@@ -89,3 +90,17 @@ def test_a_gateway_that_is_missing_at_the_start_is_an_alert_on_the_broker(traine
     with broker, Listener(broker) as heard, served(station_in(trained, source)) as server:
         server.edit(alerts=[{"when": "gateway_silent", "seconds": 0.1}])
         assert eventually(lambda: heard.json_on("rayfix/small/alerts"))[0]["kind"] == "gateway_silent"
+
+
+def test_training_is_for_the_computer_and_can_be_cancelled(server, broker, trained):
+    model = trained / "model.rayfix"
+    before = model.read_bytes()
+    with broker, Listener(broker) as heard:
+        assert server.send("train")["can_cancel"]
+        eventually(lambda: server.get("status")["job"]["message"] != "Starting")
+        assert server.send("cancel")["state"] == "cancelled" and model.read_bytes() == before
+        assert server.run_job("train")["state"] == "done"
+        assert load_model(model).board == "unix"
+        eventually(lambda: [run.model for run in server.station.state.equipment.runs()] == [load_model(model).hash])
+        report = "espresense/devices/dog/a2", {"rssi": -60}
+        eventually(lambda: heard.publish(*report) or heard.on("rayfix/small/tags/dog"))

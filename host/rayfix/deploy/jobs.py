@@ -10,15 +10,18 @@ from rayfix.deploy.building import Build, DoesNotFitError, Format, build_program
 from rayfix.deploy.bundle import Bundle, gateway_bundle
 from rayfix.deploy.roles import RolePlan
 from rayfix.errors import RayfixError
+from rayfix.gateway.config import FEWEST_HOST_NUMBERS
 from rayfix.gateway.heartbeat import await_heartbeat
 from rayfix.gateway_memory import Radios
 from rayfix.model.model import Model
 from rayfix.site.schema import Site
 from rayfix_codegen.boards import Board
+from rayfix_firmware.readings import TAG_NUMBERS
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_TIMEOUT_S = 60.0
+MOST_READERS_TAGS = TAG_NUMBERS - FEWEST_HOST_NUMBERS
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,17 @@ def gateway_job(model: Model | None, site: Site, plan: RolePlan | None, role: st
 
 
 def _with_radios(bundle: Bundle, plan: RolePlan) -> Bundle:
-    unlisted = max(0, bundle.config["slots"] - len(plan.config["tags"]))
+    listed = len(plan.config["tags"])
+    if listed > MOST_READERS_TAGS:
+        raise RayfixError(
+            f"the site lists {listed:,} tags, and a gateway's readers can tell {MOST_READERS_TAGS} apart at most: "
+            "split the site between gateways"
+        )
+    unlisted = max(0, bundle.config["slots"] - listed)
+    host_numbers = min(bundle.config["host_numbers"], TAG_NUMBERS - listed)
     return replace(
         bundle,
-        config=bundle.config | {"radio": plan.config},
+        config=bundle.config | {"radio": plan.config, "host_numbers": host_numbers},
         modules=bundle.modules + plan.modules,
         data_bytes=bundle.data_bytes + plan.data_bytes,
         spare_bytes=bundle.spare_bytes + Radios(name_bytes=0, tags=unlisted).bytes,

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rayfix.model.model import Model
     from rayfix.site.schema import Site
 
+FEWEST_HOST_NUMBERS = 64
+"""Of the tag numbers, those that stay the host's however many tags the readers follow."""
 KERNELS = "rayfix_kernels"
 BACKLOG_BYTES = [3 * 1024, 16 * 1024, 5 * 1024]
 """For events, fixes and raw readings."""
@@ -36,7 +38,7 @@ def gateway_config(model: "Model | None", site: "Site", slots: int | None = None
         "away_periods": legend.away_periods,
         "anchors": len(legend.anchors),
         "slots": slots,
-        "host_numbers": min(readings.TAG_NUMBERS // 2, max(64, slots + 16)),
+        "host_numbers": min(readings.TAG_NUMBERS // 2, max(FEWEST_HOST_NUMBERS, slots + 16)),
         "backlog_bytes": BACKLOG_BYTES,
         "kernels": KERNELS,
         "program": program.name if program else None,
