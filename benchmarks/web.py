@@ -220,6 +220,7 @@ def time_api(folder, seconds, browser):
             watch.open_stream()
             time_survey(watch)
             time_editing(watch)
+        watch.ask("erase a tag's history", "POST", "/history/erase", {"tag": "tag-004"})
         watch.report()
         assert watch.paths == {route.path for route in ROUTES} - UNTIMED
         before = time.process_time()

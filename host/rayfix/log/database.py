@@ -22,7 +22,7 @@ PAGE_BYTES = 512
 CHECKPOINT_PAGES = 32_000
 
 ADVICE = {
-    sqlite3.SQLITE_BUSY: "is locked by another program: close that program, or log to another file",
+    sqlite3.SQLITE_BUSY: "is locked by another program, or by an erasure: wait for that to end, or log to another file",
     sqlite3.SQLITE_FULL: "can't grow, as the disk is full: free some space, or log to another disk",
     sqlite3.SQLITE_IOERR: "can't be read or written: check that the disk isn't full or failing",
     sqlite3.SQLITE_CANTOPEN: "can't be opened: check that its folder exists, and that you may write there",
