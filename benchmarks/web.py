@@ -34,7 +34,7 @@ from support.web import Visitor, chromium, served, station_in
 START = 1_772_323_200
 DAY_S = 86_400
 REPEATS = 3
-UNTIMED = {"/flash", "/train"}
+UNTIMED = {"/flash", "/train", "/cancel"}
 """They answer at once. The job then takes as long as its command."""
 
 PICK_TAG = """async (panel, tag) => {
