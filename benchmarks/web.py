@@ -27,15 +27,15 @@ from rayfix.records import Reading
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.schema import Site
 from rayfix.web.demo import demo_station
-from rayfix.web.server import ROUTES
+from rayfix.web.server import ENDPOINTS
 from support.tools import eventually
-from support.web import Visitor, chromium, served, station_in
+from support.web import SHAPES, Visitor, chromium, served, station_in
 
 START = 1_772_323_200
 DAY_S = 86_400
 REPEATS = 3
-UNTIMED = {"/flash", "/train", "/cancel"}
-"""They answer at once. The job then takes as long as its command."""
+UNTIMED = {"/flash", "/train", "/cancel", "/token", "/healthz", "/metrics"}
+"""Each answers at once. A job then takes as long as its command."""
 
 PICK_TAG = """async (panel, tag) => {
     const before = performance.now();
@@ -134,6 +134,8 @@ def reads(seconds):
         "the site": "/site",
         "survey and coverage": "/survey",
         "expected error": "/model/errors",
+        "the link": "/link",
+        "the OpenAPI document": "/openapi.json",
         "QR code": "/link.svg",
     }
 
@@ -208,6 +210,7 @@ def time_editing(watch):
 
 
 def time_api(folder, seconds, browser):
+    SHAPES.clear()  # checking the answers would be timed too
     site, rows = load_site(folder), (folder / "survey.csv").read_bytes().count(b"\n") - 1
     print(f"\n{site.name}: {len(site.anchors)} anchors, {rows:,} survey readings\n{'CPU ms':>38}   first  median")
     before = time.process_time()
@@ -222,7 +225,7 @@ def time_api(folder, seconds, browser):
             time_editing(watch)
         watch.ask("erase a tag's history", "POST", "/history/erase", {"tag": "tag-004"})
         watch.report()
-        assert watch.paths == {route.path for route in ROUTES} - UNTIMED
+        assert watch.paths == {endpoint.path.removeprefix("/api") for endpoint in ENDPOINTS} - UNTIMED
         before = time.process_time()
         time.sleep(5)
         print(f"  {'a second with nothing to do':36} {200 * (time.process_time() - before):7.0f}")

@@ -8,7 +8,7 @@ packages=(
     gcc-riscv64-unknown-elf
     gcc-avr avr-libc avrdude simavr libsimavr-dev libelf-dev
     arduino-builder arduino-core-avr
-    mosquitto openssl
+    mosquitto nginx openssl
     chromium fonts-dejavu-core
 )
 command -v npm >/dev/null || packages+=(nodejs npm)
@@ -29,3 +29,7 @@ as_root=(env DEBIAN_FRONTEND=noninteractive)
 ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
 "${as_root[@]}" apt-get -qq update
 "${as_root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+# The tests start their own on loopback. Debian's would go on listening on port 80 of every address.
+if [[ " ${missing[*]} " == *" nginx "* && -d /run/systemd/system ]]; then
+    "${as_root[@]}" systemctl disable --now --quiet nginx
+fi

@@ -10,11 +10,14 @@ import time
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from pydantic import TypeAdapter
+
 from rayfix.records import Fix
 from rayfix.service.station import Station
 from rayfix.sources import LogOptions, SourceOptions
+from rayfix.web.access import access_for
 from rayfix.web.address import bind
-from rayfix.web.server import access_for, serving
+from rayfix.web.server import ENDPOINTS, serving
 from support.tools import eventually, need
 
 QUIET_CHROMIUM = [
@@ -27,6 +30,8 @@ QUIET_CHROMIUM = [
 ]
 PATIENCE_MS = 120_000
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+SHAPES = {(one.method, one.path): TypeAdapter(one.answer) for one in ENDPOINTS if not isinstance(one.answer, str)}
+"""Every answer that a test gets must be as the OpenAPI document says."""
 
 
 class Answer(NamedTuple):
@@ -39,16 +44,19 @@ class Answer(NamedTuple):
 
 
 class Client:
-    def __init__(self, port, station=None):
-        self.port, self.station = port, station
-        self.url = f"http://127.0.0.1:{port}/"
+    def __init__(self, port, station=None, tls=None):
+        self.port, self.station, self._tls = port, station, tls
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{port}/"
 
     def request(self, method, path, body=None, headers=None):
         with contextlib.closing(self._connect()) as connection:
             content = body if body is None or isinstance(body, bytes) else json.dumps(body)
             connection.request(method, path, content, headers or {})
             response = connection.getresponse()
-            return Answer(response.status, response.headers, response.read())
+            answer = Answer(response.status, response.headers, response.read())
+        if answer.status == 200 and (shape := SHAPES.get((method, path.partition("?")[0]))):
+            shape.validate_json(answer.content, extra="forbid")
+        return answer
 
     def get(self, path, **query):
         answer = self.request("GET", f"/api/{path}?{urlencode(query)}")
@@ -80,6 +88,8 @@ class Client:
             yield ((name.strip(), json.loads(data)) for name, data in zip(fields, fields, strict=True))
 
     def _connect(self):
+        if self._tls:
+            return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=120, context=self._tls)
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
 
 
@@ -95,7 +105,7 @@ def station_in(folder, source=None, **options):
 @contextlib.contextmanager
 def served(station, allowed_hosts=()):
     with bind("127.0.0.1", 0) as listener:
-        access = access_for(station, "127.0.0.1", listener, allowed_hosts)
+        access = access_for(station.secrets, "127.0.0.1", listener, allowed_hosts)
         with station.running(), serving(station, listener, access):
             yield Client(listener.getsockname()[1], station)
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 from rayfix.errors import RayfixError
+from rayfix.web.access import access_for
 from rayfix.web.address import bind, is_loopback, page_urls, parse_allowed_host, parse_listen
-from rayfix.web.server import ROUTES, access_for
+from rayfix.web.server import ENDPOINTS
 from support.sites import small_site
 from support.web import served, station_in
 
 EVERYTHING = [("GET", "/"), ("GET", "/js/main.js")]
-EVERYTHING += [(min(route.methods), "/api" + route.path) for route in ROUTES]
+EVERYTHING += [(endpoint.method, endpoint.path) for endpoint in ENDPOINTS]
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,30 @@ def test_loopback_names_work_on_any_port_as_through_a_tunnel(local, host):
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer \xe9"}])
 def test_a_shared_server_shows_nothing_without_the_token(shared, headers):
-    assert {shared.request(method, path, headers=headers).status for method, path in EVERYTHING} == {401}
+    let_in = [path for method, path in EVERYTHING if shared.request(method, path, headers=headers).status != 401]
+    assert let_in == ["/healthz"]
+
+
+def test_a_viewer_may_see_everything_and_change_nothing(shared):
+    viewer = {"Authorization": f"Bearer {shared.station.secrets.get('web', 'view_token')}"}
+    changes = [(method, path) for method, path in EVERYTHING if method != "GET"]
+    changes += [(method, path) for method in ("POST", "PUT", "PATCH", "DELETE") for path in ("/api/new", "/api/tags")]
+    let_in = [path for method, path in changes if shared.request(method, path, headers=viewer).status != 403]
+    assert let_in == []
+    for path in (path for method, path in EVERYTHING if method == "GET" and path != "/api/events"):
+        answer = shared.request("GET", path, headers=viewer)
+        assert answer.status not in (401, 403) and shared.token.encode() not in answer.content, path
+    for path in "/api/link", "/api/link.svg":
+        assert shared.request("GET", f"{path}?role=editor", headers=viewer).status == 403
+        as_shared = shared.request("GET", f"{path}?role=viewer&token={shared.token}")
+        assert shared.request("GET", path, headers=viewer).content == as_shared.content
+
+
+@pytest.mark.parametrize(("view_token", "fault"), [("short", "too short"), ("a" * 20, "the same as the token")])
+def test_a_view_token_that_would_protect_nothing_is_refused(tmp_path, view_token, fault):
+    (tmp_path / "secrets.toml").write_text(f'[web]\ntoken = "{"a" * 20}"\nview_token = "{view_token}"')
+    with pytest.raises(RayfixError, match=f"view_token .* {fault}"), served(station_in(tmp_path), ["map.example"]):
+        pass
 
 
 def test_a_refusal_is_a_page_for_a_browser_and_json_for_a_program(shared):
@@ -78,12 +102,12 @@ def test_any_address_but_loopback_gets_a_token_that_lasts(tmp_path):
             self.getsockname = lambda: (address, 8000)
 
     def access(address):
-        return access_for(station_in(tmp_path), address, Listener(address))
+        return access_for(station_in(tmp_path).secrets, address, Listener(address))
 
-    assert access("127.0.0.1").token is None and access("::1").token is None
-    token = access("0.0.0.0").token
+    assert not access("127.0.0.1").tokens and not access("::1").tokens
+    token = access("0.0.0.0").tokens["editor"]
     assert len(token) >= 20
-    assert access("192.168.1.5").link == f"http://192.168.1.5:8000/?token={token}"
+    assert access("192.168.1.5").link("editor") == f"http://192.168.1.5:8000/?token={token}"
     assert not any("0.0.0.0" in url for url in page_urls("0.0.0.0", 8000))
 
 
@@ -101,7 +125,11 @@ def test_a_malformed_address_is_explained(listen):
 
 @pytest.mark.parametrize(
     ("given", "page"),
-    [("Map.example:8443", "https://Map.example:8443/"), ("http://map.example/rayfix/", "http://map.example/rayfix/")],
+    [
+        ("map.example", None),
+        ("Map.example:8080", "http://Map.example:8080/"),
+        ("https://map.example/rayfix", "https://map.example/rayfix/"),
+    ],
 )
 def test_an_allowed_host_may_have_a_port_or_be_a_url(given, page):
     assert parse_allowed_host(given) == ("map.example", page)
@@ -123,4 +151,4 @@ def test_only_pictures_in_the_site_are_served(local, image):
 
 def test_the_docs_list_exactly_the_routes():
     page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"`(GET|PUT|POST) (/api\S*)`", page)) == set(EVERYTHING[2:])
+    assert set(re.findall(r"`(GET|PUT|POST) (/\S*)`", page)) == set(EVERYTHING[2:])

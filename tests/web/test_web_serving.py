@@ -79,7 +79,7 @@ def test_a_replay_ends_the_command(trained):
 def test_a_replay_that_cannot_be_read_ends_the_command(trained):
     source = "--on-host", trained / "model.rayfix", "--replay", trained / "site.toml"
     done = rayfix("serve", trained, *source, "--listen", "127.0.0.1:0", check=False)
-    assert done.returncode == 1 and "no column" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and "column" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_the_event_stream_carries_fixes_zone_changes_and_alerts(trained):

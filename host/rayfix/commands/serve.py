@@ -23,7 +23,7 @@ def command(
         str, typer.Option(metavar="HOST:PORT", help="Any address but loopback needs a token, which is printed.")
     ] = "127.0.0.1:8000",
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Answer to this host name too, as behind a proxy.")
+        list[str] | None, typer.Option(metavar="NAME", help="Answer to this name too. Give a proxy's URL.")
     ] = None,
     keep_days: KeepDays = None,
     keep_event_days: KeepEventDays = None,

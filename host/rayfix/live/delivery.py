@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import deque
 
+from rayfix.drops import count_drops
 from rayfix.live.interfaces import Output
 from rayfix.records import Alert, Event, Record, Subscriber
 from rayfix.text import counted
@@ -80,7 +81,7 @@ class Delivery:
         oldest = [self._waiting.popleft() for _ in range(len(self._waiting) - MOST_WAITING // 2)]
         kept = [record for record in oldest if isinstance(record, Event | Alert)][-MOST_WAITING // 4 :]
         self._waiting.extendleft(reversed(kept))
-        self._dropped += len(oldest) - len(kept)
+        self._dropped += count_drops("output_behind", len(oldest) - len(kept))
 
 
 class Subscribers(Output):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rayfix.drops import count_drops
 from rayfix.errors import RayfixError
 from rayfix.log import disk, fix_store, forgetting, inserting, reading_blocks
 from rayfix.log.database import empty_write_ahead_log, explained, open_log, set_lock_patience, transaction
@@ -131,7 +132,7 @@ class LogWriter:
         self._commit_at += before / RECORDS_PER_S_OF_PAUSE  # each attempt may write everything before it fails
         for rows in self._unwritten.values():
             del rows[:-MOST_UNWRITTEN]
-        self._dropped += before - self._waiting()
+        self._dropped += count_drops("log_unwritable", before - self._waiting())
 
     def _commit(self, hurry: bool) -> None:
         with explained(self._path):

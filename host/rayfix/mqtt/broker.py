@@ -15,6 +15,7 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from rayfix.drops import count_drops
 from rayfix.errors import RayfixError
 from rayfix.mqtt.address import PASSWORD_VARIABLE, Address
 from rayfix.text import counted
@@ -103,7 +104,7 @@ class Broker:
             try:
                 handler(message.topic, bytes(message.payload), message.retain)
             except ValueError:
-                self._unreadable += 1
+                self._unreadable += count_drops("mqtt_unreadable")
         if self._client.is_connected():
             self._probe(time.monotonic())
         if time.monotonic() >= self._report_at and not self.error:
@@ -137,7 +138,8 @@ class Broker:
     def publish(self, topic: str, payload: str, reliable: bool = False, retain: bool = False) -> None:
         """A reliable message waits for a broker that is away. Any other is dropped, and counted."""
         if not reliable and not self._client.is_connected():
-            self._lost += 1  # the client would use up an id on it, and ids that come round again displace what waits
+            # The client would use up an id on it, and ids that come round again displace what waits.
+            self._lost += count_drops("mqtt_lost")
             return
         sent = self._client.publish(topic, payload, int(reliable), retain)
         if reliable and sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
@@ -146,7 +148,7 @@ class Broker:
         if sent.rc == MQTTErrorCode.MQTT_ERR_SUCCESS:
             self._last = sent
         else:
-            self._lost += 1
+            self._lost += count_drops("mqtt_lost")
 
     def unconfirmed(self) -> int:
         """Return how many reliable messages the broker has yet to take."""
@@ -258,7 +260,7 @@ class Broker:
     def _queue(self, handler: Handler, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self._heard_at = time.monotonic()
         if len(message.payload) > LARGEST_BYTES or self._inbox.qsize() >= MOST_WAITING:
-            self._lost += 1
+            self._lost += count_drops("mqtt_lost")
         else:
             self._inbox.put((handler, message))
 

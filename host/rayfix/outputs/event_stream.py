@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 
+from rayfix.drops import count_drops
 from rayfix.live.interfaces import Output
 from rayfix.records import Alert, Event, Fix, Record
 
@@ -55,6 +56,6 @@ class EventStream(Output):
 
     def _deliver(self, inbox: Inbox, piece: bytes) -> None:
         if inbox.full():
-            self._clients.pop(inbox, None)
+            count_drops("event_stream", bool(self._clients.pop(inbox, None)))
         else:
             inbox.put_nowait(piece)

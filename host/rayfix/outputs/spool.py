@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from rayfix.drops import count_drops
 from rayfix.text import counted
 
 logger = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class Spool(io.RawIOBase):
             while self.lossless and self._held_bytes > MOST_BYTES:
                 self._changed.wait(MOMENT_S)
             if self._held_bytes > MOST_BYTES:
-                self._dropped_lines += data.count(b"\n")
+                self._dropped_lines += count_drops("terminal_blocked", data.count(b"\n"))
             elif data and not self.error:
                 self._held.append(memoryview(data))
                 self._held_bytes += len(data)

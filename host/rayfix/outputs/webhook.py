@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from rayfix.drops import count_drops
 from rayfix.errors import RayfixError
 from rayfix.live.interfaces import Output
 from rayfix.outputs.unsent import UnsentFile
@@ -88,6 +89,7 @@ class Webhook(Output):
         with self._changed:
             self._waiting += alerts
             while len(self._waiting) > QUEUE_LENGTH:
+                count_drops("webhook")
                 lost = _nameless(self._waiting.popleft())
                 logger.warning("the webhook is %d alerts behind, and won't get %s", QUEUE_LENGTH, lost)
             self._save()
@@ -119,6 +121,7 @@ class Webhook(Output):
                 failures += 1
                 continue
             if failure:
+                count_drops("webhook")
                 logger.warning("the webhook failed (%s), and didn't get %s", failure.reason, _nameless(alert))
             failures = refusals = 0
             self._finish(alert)

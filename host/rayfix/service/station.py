@@ -18,6 +18,7 @@ from rayfix.outputs.event_stream import EventStream
 from rayfix.records import Subscriber
 from rayfix.service.alerting import raise_alerts
 from rayfix.service.jobs import Jobs
+from rayfix.service.metrics import Metrics
 from rayfix.service.model_store import ModelFile
 from rayfix.service.ports import GatewayPorts
 from rayfix.service.supervisor import Supervisor
@@ -72,7 +73,9 @@ class Station:
             self.session = session = wire_session(sources, source, self._log, site, retry=not source.replay)
             self.watcher = raise_alerts(session, source, self._log.path, tell_of_tags=False)
             self.nearby = Nearby(session)
+            self.metrics = Metrics(self)
             session.add_output(self.events)
+            session.add_output(self.metrics)
             session.subscribe(self.recorder)
             for subscriber in self._subscribers:
                 session.subscribe(subscriber)

@@ -31,13 +31,13 @@ def parse_listen(listen: str) -> tuple[str, int]:
         raise RayfixError(f"--listen {listen}: give HOST:PORT, such as 127.0.0.1:8000 or 0.0.0.0:8000") from None
 
 
-def parse_allowed_host(given: str) -> tuple[str, str]:
-    """Return the name and the page's address. The name may come with a port, or as a URL."""
+def parse_allowed_host(given: str) -> tuple[str, str | None]:
+    """Return the name and, if it comes with a port or as a URL, the page's address. Only a URL can say https."""
     with contextlib.suppress(ValueError):
-        parts = urlsplit(given if "://" in given else f"https://{given}")
-        if parts.hostname and "*" not in given:
-            return parts.hostname, parts.geturl().rstrip("/") + "/"
-    raise RayfixError(f"--allow-host {given}: give one name, such as map.example.org")
+        parts = urlsplit(given if "://" in given else f"http://{given}")
+        if parts.hostname and "*" not in given and parts.scheme in ("http", "https"):
+            return parts.hostname, parts.geturl().rstrip("/") + "/" if parts.port or "://" in given else None
+    raise RayfixError(f"--allow-host {given}: give one name, such as map.example.org or https://map.example.org")
 
 
 def bind(host: str, port: int) -> socket.socket:

@@ -1,9 +1,9 @@
-"""Decide who may see people's whereabouts: the Host, Origin and token checks in front of every request."""
+"""Decide who may see and change what: the Host, Origin and token checks in front of every request."""
 
-import hashlib
 import html
-import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rayfix.web.access import Access, Role
 from rayfix.web.address import is_loopback
 
 COOKIE_LIFE_S = 400 * 86_400
@@ -32,21 +33,24 @@ REFUSAL_PAGE = """<!doctype html>
 <p>{}.</p>
 """
 REFUSAL_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+VIEW_ONLY = "this link is for viewing: changes need the other one that rayfix serve printed"
+
+Audience = Literal["anyone", "viewer", "editor"]
 
 
-@dataclass(frozen=True)
-class Access:
-    token: str | None = None
-    hosts: frozenset[str] = frozenset()
-    """Names that the server goes by, besides its addresses."""
-    link: str | None = None
-    """The page's address for another device, with the token."""
+def default_audience(method: str) -> Audience:
+    """Return who may make a request that says nothing else, so that a new way to change things is closed."""
+    return "viewer" if method == "GET" else "editor"
 
 
 @dataclass(frozen=True)
 class Guard:
+    """It leaves the `token` of a request that it lets in, and that token's `role`, in the request's state."""
+
     app: ASGIApp
     access: Access
+    audiences: Mapping[tuple[str, str], Audience]
+    """By method and path."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -57,8 +61,37 @@ class Guard:
             await send(message)
 
         request = Request(scope)
-        answer = _refuse_foreign(request, self.access.hosts) or _ask_for_token(request, self.access.token)
+        answer = _refuse_foreign(request, self.access.hosts) or self._check_token(request)
         await (answer or self.app)(scope, receive, send_guarded)
+
+    def _check_token(self, request: Request) -> Response | None:
+        method, path = "GET" if request.method == "HEAD" else request.method, request.scope["path"]
+        audience = self.audiences.get((method, path), default_audience(method))
+        if audience == "anyone":
+            return None
+        request.state.token = token = _given_token(request, self.access)
+        request.state.role = role = self.access.role_of(token)
+        if role is None:
+            refusal = _refusal(
+                request, 401, "a token is needed: open the link that rayfix serve printed, or scan its QR code"
+            )
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        if audience == "editor" != role:
+            return _refusal(request, 403, VIEW_ONLY)
+        if path == "/" and self.access.tokens and "token" in request.query_params:
+            # Out of the address bar, where it would be seen and copied.
+            return remember(request, RedirectResponse("./", 303), self.access, role)
+        return None
+
+
+def remember(request: Request, response: Response, access: Access, role: Role) -> Response:
+    """Have the browser keep this role's token and no other: a tablet that is given the view link can't edit."""
+    is_secure = request.headers.get("x-forwarded-proto") == "https"
+    for other, token in access.tokens.items():
+        kept, life_s = (token, COOKIE_LIFE_S) if other == role else ("", 0)
+        response.set_cookie(access.cookie_name(other), kept, life_s, secure=is_secure, httponly=True, samesite="lax")
+    return response
 
 
 def _refuse_foreign(request: Request, hosts: frozenset[str]) -> Response | None:
@@ -78,26 +111,11 @@ def _refuse_foreign(request: Request, hosts: frozenset[str]) -> Response | None:
     return None
 
 
-def _ask_for_token(request: Request, token: str | None) -> Response | None:
-    if token is None:
-        return None
-    # Browsers share cookies between the ports of a host, so each server needs a name of its own.
-    cookie = "rayfix-" + hashlib.sha256(token.encode()).hexdigest()[:8]
-    in_link = request.query_params.get("token")
-    bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-    given = in_link or request.cookies.get(cookie) or bearer
-    if not secrets.compare_digest(given.encode(), token.encode()):
-        refusal = _refusal(
-            request, 401, "a token is needed: open the link that rayfix serve printed, or scan its QR code"
-        )
-        refusal.headers["WWW-Authenticate"] = "Bearer"
-        return refusal
-    if in_link and request.url.path == "/":
-        # Out of the address bar, where it would be seen and copied.
-        redirect = RedirectResponse("./", 303)
-        redirect.set_cookie(cookie, token, max_age=COOKIE_LIFE_S, httponly=True, samesite="lax")
-        return redirect
-    return None
+def _given_token(request: Request, access: Access) -> str:
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    bearer = credentials if scheme.lower() == "bearer" else None
+    cookies = (request.cookies.get(access.cookie_name(role)) for role in access.tokens)
+    return next(filter(None, [request.query_params.get("token"), bearer, *cookies]), "")
 
 
 def _refusal(request: Request, status: int, message: str) -> Response:

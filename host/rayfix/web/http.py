@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from typing import Any, get_type_hints
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -15,39 +16,51 @@ from starlette.routing import Route
 from rayfix.errors import RayfixError
 from rayfix.site.steps import HasDependents
 from rayfix.site.store import Conflict
-
-if TYPE_CHECKING:
-    from rayfix.service.station import Station
+from rayfix.web.guard import Audience, default_audience
 
 BODY_BYTES = 30 * 2**20
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Call:
-    request: Request
-    content: bytes
+class Endpoint:
+    """One request of the API. The server's routes, the guard and the OpenAPI document are all made from these.
 
-    def query(self, shape: type[Shape]) -> Shape:
-        return shape.model_validate({key: value for key, value in self.request.query_params.items() if key != "token"})
+    The handler runs in a worker thread, and returns a Response or what JSON can hold. It gets those that it names of
+    `station`, `request`, `content` (the body's bytes), and `query` and `body`, each parsed by its annotation.
+    """
 
-    def body(self, shape: type[Shape]) -> Shape:
-        return shape.model_validate_json(self.content or b"{}")
+    method: str
+    path: str
+    handler: Callable[..., object]
+    answer: Any
+    """Its shape if it is JSON, or else its media type."""
+    open_to: Audience | None = None
+    statuses: tuple[int, ...] = (200,)
 
+    @property
+    def audience(self) -> Audience:
+        return self.open_to or default_audience(self.method)
 
-def route(method: str, path: str, handler: Callable[["Station", Call], object]) -> Route:
-    """Handlers are plain functions that run in a worker thread, and return a Response or what JSON can hold."""
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        return {name: hint for name, hint in get_type_hints(self.handler).items() if name != "return"}
 
-    def answer(call: Call) -> Response:
-        result = handler(call.request.app.state.station, call)
+    def route(self) -> Route:
+        async def endpoint(request: Request) -> Response:
+            return await run_in_threadpool(self._respond, request, await _read_body(request))
+
+        return Route(self.path, endpoint, methods=[self.method])
+
+    def _respond(self, request: Request, content: bytes) -> Response:
+        given = {"station": request.app.state.station, "request": request, "content": content}
+        if query := self.parameters.get("query"):
+            given["query"] = query.model_validate({k: v for k, v in request.query_params.items() if k != "token"})
+        if body := self.parameters.get("body"):
+            given["body"] = body.model_validate_json(content or b"{}")
+        result = self.handler(**{name: given[name] for name in self.parameters})
         if isinstance(result, Response):
             return result
         return Response(to_json(result, inf_nan_mode="null"), media_type="application/json")
-
-    async def endpoint(request: Request) -> Response:
-        return await run_in_threadpool(answer, Call(request, await _read_body(request)))
-
-    return Route(path, endpoint, methods=[method])
 
 
 async def _read_body(request: Request) -> bytes:

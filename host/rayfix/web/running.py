@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import socket
 import sys
 import time
 from collections.abc import Iterable
@@ -12,10 +11,10 @@ import segno
 
 from rayfix.outputs.spool import spooled_output
 from rayfix.service.station import Station
-from rayfix.web.address import bind, page_urls, parse_listen
+from rayfix.web.access import Access, access_for
+from rayfix.web.address import bind, is_loopback, parse_listen
 from rayfix.web.api.status import advice
-from rayfix.web.guard import Access
-from rayfix.web.server import access_for, serving
+from rayfix.web.server import serving
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +28,9 @@ def serve(station: Station, listen: str, allowed_hosts: Iterable[str] = (), stay
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda number, _: signals.append(number))
     with spooled_output(lossless=False), bind(host, port) as listener:
-        access = access_for(station, host, listener, allowed_hosts)
+        access = access_for(station.secrets, host, listener, allowed_hosts)
         with station.running(), serving(station, listener, access):
-            _invite(station, listener, access)
+            _invite(station, access)
             told = None
             while not signals and not station.failure:
                 time.sleep(CHECK_EVERY_S)
@@ -47,15 +46,16 @@ def serve(station: Station, listen: str, allowed_hosts: Iterable[str] = (), stay
         raise station.failure
 
 
-def _invite(station: Station, listener: socket.socket, access: Access) -> None:
-    urls = page_urls(*listener.getsockname()[:2])
-    if access.link is None:
-        logger.info("Serving %s at %s (Ctrl-C stops it)", station.site.name, urls[0])
+def _invite(station: Station, access: Access) -> None:
+    if not access.tokens:
+        logger.info("Serving %s at %s (Ctrl-C stops it)", station.site.name, access.pages[0])
     else:
-        links = dict.fromkeys([access.link, *(f"{url}?{urlsplit(access.link).query}" for url in urls)])
-        logger.info("Serving %s. Anyone with this link can see where the tags are:", station.site.name)
-        logger.info("%s", "\n".join(f"  {link}" for link in links))
-        segno.make(access.link).terminal(sys.stderr, compact=True)
+        logger.info("Serving %s. With this link or QR code, anyone can see and change everything:", station.site.name)
+        logger.info("%s", "\n".join(f"  {access.link('editor', page)}" for page in access.pages))
+        segno.make(access.link("editor")).terminal(sys.stderr, compact=True)
+        logger.info("With this one they can only look, and acknowledge alerts:\n  %s", access.link("viewer"))
+        if is_loopback(urlsplit(access.pages[0]).hostname or ""):
+            logger.info("For links through a proxy, give its address, as in --allow-host https://map.example.org")
     if station.supervisor.target.source is None:
         logger.info("%s", station.supervisor.target.reason)
     if station.supervisor.runs_on_host() and not station.models.current():

@@ -1,29 +1,27 @@
 """The HTTP server: the page's files and the API, behind the guard."""
 
 import mimetypes
-import secrets
 import socket
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from urllib.parse import urlencode
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from rayfix.errors import RayfixError
 from rayfix.service.station import Station
-from rayfix.web.address import is_loopback, own_names, page_urls, parse_allowed_host
-from rayfix.web.api import history, live, model, site, status, survey
-from rayfix.web.guard import Access, Guard
-from rayfix.web.http import REFUSALS
+from rayfix.web.access import Access
+from rayfix.web.api import history, live, model, monitoring, sharing, site, status, survey
+from rayfix.web.guard import Guard
+from rayfix.web.http import REFUSALS, Endpoint
+from rayfix.web.openapi import document
 
-ROUTES = [route for topic in (status, live, history, site, survey, model) for route in topic.ROUTES]
 STATIC = Path(__file__).with_name("static")
-SHORTEST_TOKEN = 16
 SHUTDOWN_S = 3
 
 # Windows takes these from its registry, where they are often wrong, and browsers then refuse the files.
@@ -31,28 +29,26 @@ mimetypes.add_type("text/javascript", ".js")
 mimetypes.add_type("text/css", ".css")
 
 
-def access_for(station: Station, host: str, listener: socket.socket, allowed_hosts: Iterable[str] = ()) -> Access:
-    """Whatever lets another machine in needs the token: an address other than loopback, or a proxy's name."""
-    address, port = listener.getsockname()[:2]
-    proxies = list(map(parse_allowed_host, allowed_hosts))
-    names = [name for name, _ in proxies]
-    if is_loopback(address) and not names:
-        return Access(hosts=frozenset([host]))
-    token = station.secrets.ensure("web", "token", lambda: secrets.token_urlsafe(SHORTEST_TOKEN))
-    if len(token) < SHORTEST_TOKEN:
-        raise RayfixError(f"{station.secrets.path}: the token in [web] is too short: delete it to get a new one")
-    page = proxies[0][1] if is_loopback(address) else page_urls(address, port)[0]
-    return Access(token, frozenset([host, *names, *own_names()]), f"{page}?{urlencode({'token': token})}")
+@cache
+def _openapi() -> dict[str, Any]:
+    """Describe the API, in OpenAPI 3.1."""
+    return document(ENDPOINTS)
+
+
+ENDPOINTS = [
+    *(one for topic in (status, live, history, site, survey, model, sharing, monitoring) for one in topic.ENDPOINTS),
+    Endpoint("GET", "/api/openapi.json", _openapi, dict[str, Any]),
+]
 
 
 @contextmanager
 def serving(station: Station, listener: socket.socket, access: Access) -> Iterator[None]:
     """Answer requests from a thread of its own."""
-    routes = [Mount("/api", routes=ROUTES), Mount("/", StaticFiles(directory=STATIC, html=True))]
+    routes = [*(endpoint.route() for endpoint in ENDPOINTS), Mount("/", StaticFiles(directory=STATIC, html=True))]
     app = Starlette(routes=routes, exception_handlers=REFUSALS)
     app.state.station, app.state.access, app.state.closing = station, access, threading.Event()
     config = uvicorn.Config(
-        Guard(app, access),
+        Guard(app, access, {(endpoint.method, endpoint.path): endpoint.audience for endpoint in ENDPOINTS}),
         ws="none",
         lifespan="off",
         log_level="error",

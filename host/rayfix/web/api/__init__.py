@@ -1,1 +1,1 @@
-"""The JSON API: one module a topic, each with its `ROUTES`."""
+"""The JSON API: one module a topic, each with its `ENDPOINTS`."""

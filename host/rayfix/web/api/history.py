@@ -16,7 +16,8 @@ from rayfix.log.fix_blocks import to_fix
 from rayfix.log.history import Period
 from rayfix.service.station import Station
 from rayfix.site.fields import Name, Table
-from rayfix.web.http import Call, route
+from rayfix.web.api import answers
+from rayfix.web.http import Endpoint
 from rayfix.web.local_csv import file_name, local_csv
 from rayfix.web.remains import remains_of
 from rayfix.web.summary import summarise
@@ -31,13 +32,13 @@ def _seconds(text: str) -> float:
     raise ValueError("give seconds since 1970, or a time such as 2026-03-01T12:00:00Z. In a URL, write + as %2B")
 
 
-Moment = Annotated[float, BeforeValidator(_seconds)]
+Moment = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | datetime)]
 
 
 class _Selection(Table):
     tag: str | None = None
-    start: Moment = -math.inf
-    end: Moment = math.inf
+    start: Moment = Field(default_factory=lambda: -math.inf)
+    end: Moment = Field(default_factory=lambda: math.inf)
 
     @property
     def period(self) -> Period:
@@ -60,49 +61,54 @@ class _Alerts(_Selection):
     limit: int = Field(default=100, ge=0, le=100_000)
 
 
-def _spans(station: Station, call: Call) -> list[dict[str, Any]]:
+def _spans(station: Station) -> list[dict[str, Any]]:
+    """List the logged tags, with the times of their first and last fixes."""
     names = {tag: {"name": name} for tag, name in station.history.names().items()}
     return [span._asdict() | names.get(span.tag, {}) for span in station.history.spans()]
 
 
-def _fixes(station: Station, call: Call) -> list[dict[str, Any]]:
-    asked, history = call.query(_Fixes), station.history
-    if asked.step and asked.step > station.site.period:
-        return [to_fix(row)._asdict() for row in history.samples(asked.period, asked.step, asked.step)]
-    return [fix._asdict() for fix in history.fixes(asked.period)]
+def _fixes(station: Station, query: _Fixes) -> list[dict[str, Any]]:
+    """Give a period's fixes, by tag and then time."""
+    history = station.history
+    if query.step and query.step > station.site.period:
+        return [to_fix(row)._asdict() for row in history.samples(query.period, query.step, query.step)]
+    return [fix._asdict() for fix in history.fixes(query.period)]
 
 
-def _summary(station: Station, call: Call) -> dict[str, Any]:
-    return summarise(station.history, call.query(_Selection).period, station.site, time.time())
+def _summary(station: Station, query: _Selection) -> dict[str, Any]:
+    """Sum up a period: time by zone, a heat map, and one tag's visits."""
+    return summarise(station.history, query.period, station.site, time.time())
 
 
-def _export(station: Station, call: Call) -> Response:
-    asked, history = call.query(_Export), station.history
-    if asked.timezone is None:
-        lines, name = fixes_csv(history.log, *asked.period), 'filename="fixes.csv"'
+def _export(station: Station, query: _Export) -> Response:
+    """Export a period's fixes as CSV."""
+    history = station.history
+    if query.timezone is None:
+        lines, name = fixes_csv(history.log, *query.period), 'filename="fixes.csv"'
     else:
-        wanted = history, asked.period, station.site, asked.timezone
+        wanted = history, query.period, station.site, query.timezone
         lines, name = local_csv(*wanted), f"filename*=UTF-8''{quote(file_name(*wanted), safe='')}"
     return StreamingResponse(lines, media_type="text/csv", headers={"Content-Disposition": f"attachment; {name}"})
 
 
-def _erase(station: Station, call: Call) -> dict[str, Any]:
-    tag = call.body(_Erasure).tag
+def _erase(station: Station, body: _Erasure) -> dict[str, Any]:
+    """Erase a tag from the log, for good."""
+    tag = body.tag
     return {"records": station.erase(tag), "remains": remains_of(station.sites.folder, station.site, tag)}
 
 
-def _alerts(station: Station, call: Call) -> dict[str, Any]:
-    asked = call.query(_Alerts)
-    active = [alert for alert in station.watcher.active() if asked.tag in (None, alert.tag)]
-    recent = station.history.alerts(asked.period, asked.limit)
+def _alerts(station: Station, query: _Alerts) -> dict[str, Any]:
+    """List the alerts that are on, and the log's latest."""
+    active = [alert for alert in station.watcher.active() if query.tag in (None, alert.tag)]
+    recent = station.history.alerts(query.period, query.limit)
     return {"active": [alert._asdict() for alert in active], "recent": [alert._asdict() for alert in recent]}
 
 
-ROUTES = [
-    route("GET", "/history", _spans),
-    route("GET", "/history/fixes", _fixes),
-    route("GET", "/history/summary", _summary),
-    route("GET", "/history/fixes.csv", _export),
-    route("POST", "/history/erase", _erase),
-    route("GET", "/alerts", _alerts),
+ENDPOINTS = [
+    Endpoint("GET", "/api/history", _spans, answers.list_of(answers.Span)),
+    Endpoint("GET", "/api/history/fixes", _fixes, answers.list_of(answers.Fix)),
+    Endpoint("GET", "/api/history/summary", _summary, answers.Summary),
+    Endpoint("GET", "/api/history/fixes.csv", _export, "text/csv"),
+    Endpoint("POST", "/api/history/erase", _erase, answers.Erased),
+    Endpoint("GET", "/api/alerts", _alerts, answers.Alerts),
 ]

@@ -13,7 +13,8 @@ from rayfix.log.history import Period
 from rayfix.methods.radiomap import advice
 from rayfix.records import Fix
 from rayfix.service.station import Station
-from rayfix.web.http import Call, route
+from rayfix.web.api import answers
+from rayfix.web.http import Endpoint
 
 EVIDENCE_S = 5.0
 """Readings are averaged over this long: a single one fades too much to compare with the model."""
@@ -29,7 +30,8 @@ def _newest_fixes(station: Station, tag: str | None = None) -> dict[str, Fix]:
     return {fix.tag: fix for fix in fixes}
 
 
-def _tags(station: Station, call: Call) -> list[dict[str, Any]]:
+def _tags(station: Station) -> list[dict[str, Any]]:
+    """Give each tag's newest fix."""
     names = {tag.id: tag.name for tag in station.site.tags}
     return [
         {**fix._asdict(), "name": names.get(fix.tag) or fix.tag, "state": station.state.freshness(fix)}
@@ -38,6 +40,7 @@ def _tags(station: Station, call: Call) -> list[dict[str, Any]]:
 
 
 def anchors(station: Station) -> list[dict[str, Any]]:
+    """Say which anchors are up."""
     known = station.state.equipment.anchors
     rows = {name: known.get(name) or AnchorState() for name in [*station.site.anchor_ids, *station.nearby.anchors()]}
     return [
@@ -45,8 +48,9 @@ def anchors(station: Station) -> list[dict[str, Any]]:
     ]
 
 
-def _evidence(station: Station, call: Call) -> dict[str, Any]:
-    tag = call.query(_OneTag).tag
+def _evidence(station: Station, query: _OneTag) -> dict[str, Any]:
+    """Compare each anchor's signal of a tag with what the model expects."""
+    tag = query.tag
     if not (fix := _newest_fixes(station, tag).get(tag)):
         raise HTTPException(404, f"there is no fix of a tag called {tag!r}")
     heard, expected = _heard_dbm(station, fix), _expected_dbm(station, fix)
@@ -85,8 +89,8 @@ def _expected_dbm(station: Station, fix: Fix) -> dict[str, float]:
     return {anchor: round(dbm, 1) for anchor, dbm in pairs if not math.isnan(dbm)}
 
 
-ROUTES = [
-    route("GET", "/tags", _tags),
-    route("GET", "/anchors", lambda station, call: anchors(station)),
-    route("GET", "/evidence", _evidence),
+ENDPOINTS = [
+    Endpoint("GET", "/api/tags", _tags, answers.list_of(answers.Tag)),
+    Endpoint("GET", "/api/anchors", anchors, answers.list_of(answers.Anchor)),
+    Endpoint("GET", "/api/evidence", _evidence, answers.Evidence),
 ]

@@ -13,8 +13,9 @@ from rayfix.methods.radiomap import advice
 from rayfix.service.jobs import Job, Report
 from rayfix.service.station import Station
 from rayfix.site.fields import Name, Table
+from rayfix.web.api import answers
 from rayfix.web.grids import floor_grids
-from rayfix.web.http import Call, route
+from rayfix.web.http import Endpoint
 
 
 class _Flash(Table):
@@ -24,7 +25,8 @@ class _Flash(Table):
     password: str = ""
 
 
-def _train(station: Station, call: Call) -> Job:
+def _train(station: Station) -> Job:
+    """Start training."""
     if station.sites.problem:
         raise RayfixError(station.sites.problem)
     supervisor, surveyed = station.supervisor, bool(station.survey.revision)
@@ -35,27 +37,33 @@ def _train(station: Station, call: Call) -> Job:
     return station.jobs.start("train", training.run, training.cancel)
 
 
-def _errors(station: Station, call: Call) -> list[dict[str, Any]]:
+def _cancel(station: Station) -> Job | None:
+    """Cancel the training, and give the latest job."""
+    return station.jobs.cancel()
+
+
+def _errors(station: Station) -> list[dict[str, Any]]:
+    """Map the model's expected error."""
     model = station.models.current()
     if not model or not (errors := advice.error_map(model.locator)):
         return []
     return floor_grids(errors.cell_m, errors.xy, np.array(model.site.floor_ids, object)[errors.floor], errors.error_m)
 
 
-def _flash(station: Station, call: Call) -> Job:
-    asked = call.body(_Flash)
-    port = _gateway_port(station) if asked.role == "gateway" else _reader_port(station)
+def _flash(station: Station, body: _Flash) -> Job:
+    """Start flashing the gateway or a reader."""
+    port = _gateway_port(station) if body.role == "gateway" else _reader_port(station)
 
     def ask(question: str, hidden: bool) -> str:
-        return asked.password if hidden else asked.ssid or ""
+        return body.password if hidden else body.ssid or ""
 
     def work(report: Report) -> str:
-        options = FlashOptions(radio=RadioOptions(anchor=asked.anchor), ask=ask if asked.ssid else None)
-        if asked.role == "gateway" and station.models.current() and not station.supervisor.runs_on_host():
+        options = FlashOptions(radio=RadioOptions(anchor=body.anchor), ask=ask if body.ssid else None)
+        if body.role == "gateway" and station.models.current() and not station.supervisor.runs_on_host():
             with_site = replace(options, radio=replace(options.radio, site=station.sites.folder))
             flash_model(station.models.path, port, with_site, progress=report)
         else:
-            flash_role(station.site, asked.role, port, options, progress=report)
+            flash_role(station.site, body.role, port, options, progress=report)
         return station.jobs.latest.message if station.jobs.latest else ""  # what the last check found
 
     return station.jobs.start("flash", work)
@@ -77,9 +85,9 @@ def _reader_port(station: Station) -> str:
     return others[0]
 
 
-ROUTES = [
-    route("POST", "/train", _train),
-    route("POST", "/cancel", lambda station, call: station.jobs.cancel()),
-    route("GET", "/model/errors", _errors),
-    route("POST", "/flash", _flash),
+ENDPOINTS = [
+    Endpoint("POST", "/api/train", _train, Job),
+    Endpoint("POST", "/api/cancel", _cancel, Job | None),
+    Endpoint("GET", "/api/model/errors", _errors, answers.Grids),
+    Endpoint("POST", "/api/flash", _flash, Job),
 ]

@@ -1,9 +1,9 @@
 """Reading and editing the site."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
@@ -12,16 +12,19 @@ from rayfix.service.station import Station
 from rayfix.site.changes import Move
 from rayfix.site.fields import Name
 from rayfix.site.loading import draft_site
+from rayfix.site.schema import Site
 from rayfix.site.steps import Dependents, edit_site, undo_step
 from rayfix.site.store import Conflict
 from rayfix.site.transaction import locked
 from rayfix.site.undo_history import latest_step
-from rayfix.web.http import Call, route
+from rayfix.web.api import answers
+from rayfix.web.http import Endpoint
 from rayfix.web.plans import MEDIA_TYPES, store_picture
 
 
 class _Edit(BaseModel):
-    site: dict[str, Any]
+    site: Annotated[dict[str, Any], BeforeValidator(lambda data: data, json_schema_input_type=Site)]
+    """It may still refer to what it renames or removes, so it isn't a `Site` yet."""
     revision: str
     move: Move | None = None
     dependents: Dependents = None
@@ -40,42 +43,52 @@ class _Picture(BaseModel):
     image: str
 
 
-def _read(station: Station, call: Call) -> dict[str, Any]:
+def _read(station: Station) -> dict[str, Any]:
+    """Give the site, its revision, and the step that can be undone."""
     site, revision = station.sites.current()
     step = latest_step(station.sites.folder)
     undo = step and {"step": step.number, "label": step.label}
     return {"site": site.model_dump(mode="json", exclude_none=True), "revision": revision, "undo": undo}
 
 
-def _save(station: Station, call: Call) -> dict[str, Any]:
-    edit = call.body(_Edit)
-    draft = draft_site(edit.site)
-    with station.sites.editing(edit.revision):
-        done = edit_site(station.sites.folder, lambda _: draft, edit.move, edit.dependents)
-        return _read(station, call) | asdict(done)
+def _save(station: Station, body: _Edit) -> dict[str, Any]:
+    """Replace the site, and carry the change through its rules and tables."""
+    draft = draft_site(body.site)
+    with station.sites.editing(body.revision):
+        done = edit_site(station.sites.folder, lambda _: draft, body.move, body.dependents)
+        return _read(station) | asdict(done)
 
 
-def _undo(station: Station, call: Call) -> dict[str, Any]:
-    asked, folder = call.body(_Undo), station.sites.folder
+def _undo(station: Station, body: _Undo) -> dict[str, Any]:
+    """Take back the last edit."""
+    folder = station.sites.folder
     with locked(folder):
-        if (step := latest_step(folder)) and asked.step not in (None, step.number):
+        if (step := latest_step(folder)) and body.step not in (None, step.number):
             raise Conflict(f"the last change is now another, {step.label}: undo again if that is the one")
-        done = undo_step(folder, asked.dependents)
-        return _read(station, call) | asdict(done)
+        done = undo_step(folder, body.dependents)
+        return _read(station) | asdict(done)
 
 
-def _typed(station: Station, call: Call) -> object:
-    return {"keys": typed_keys(call.body(_Typed).id, station.site)}
+def _nearby(station: Station) -> object:
+    """Listen for radios that the site doesn't list, and give those heard so far."""
+    return station.nearby.listen(station.site)
 
 
-def _upload(station: Station, call: Call) -> dict[str, Any]:
-    name, width, height = store_picture(station.sites.folder, call.content)
+def _typed(station: Station, body: _Typed) -> object:
+    """Turn a typed address or identity into keys for a tag."""
+    return {"keys": typed_keys(body.id, station.site)}
+
+
+def _upload(station: Station, content: bytes) -> dict[str, Any]:
+    """Store a floor's picture."""
+    name, width, height = store_picture(station.sites.folder, content)
     return {"image": name, "width": width, "height": height}
 
 
-def _picture(station: Station, call: Call) -> Response:
-    """Only a picture that a floor names, and only from the site's folder: the secrets lie there too."""
-    name, folder = call.query(_Picture).image, station.sites.folder.resolve()
+def _picture(station: Station, query: _Picture) -> Response:
+    """Give a picture that a floor names."""
+    # No other file, and only from the site's folder: the secrets lie there too.
+    name, folder = query.image, station.sites.folder.resolve()
     if any(floor.plan and floor.plan.image == name for floor in station.site.floors):
         path = (folder / name).resolve()
         if path.is_relative_to(folder) and path.suffix.lower() in MEDIA_TYPES and path.is_file():
@@ -83,12 +96,12 @@ def _picture(station: Station, call: Call) -> Response:
     raise HTTPException(404, f"no floor has a picture {name!r} in the site's folder")
 
 
-ROUTES = [
-    route("GET", "/site", _read),
-    route("PUT", "/site", _save),
-    route("POST", "/site/undo", _undo),
-    route("GET", "/plan", _picture),
-    route("POST", "/plan", _upload),
-    route("POST", "/nearby", lambda station, call: station.nearby.listen(station.site)),
-    route("POST", "/nearby/typed", _typed),
+ENDPOINTS = [
+    Endpoint("GET", "/api/site", _read, answers.SavedSite),
+    Endpoint("PUT", "/api/site", _save, answers.EditedSite),
+    Endpoint("POST", "/api/site/undo", _undo, answers.EditedSite),
+    Endpoint("GET", "/api/plan", _picture, "image/*"),
+    Endpoint("POST", "/api/plan", _upload, answers.Picture),
+    Endpoint("POST", "/api/nearby", _nearby, answers.Candidates),
+    Endpoint("POST", "/api/nearby/typed", _typed, answers.Keys),
 ]

@@ -1,33 +1,30 @@
 """How things stand, and the stream of what happens."""
 
 import asyncio
-import io
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-import segno
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
 
 from rayfix.alerts.equipment import why_deaf
 from rayfix.gateway.wires import HOSTED
 from rayfix.outputs.event_stream import encode
 from rayfix.service.station import Station
+from rayfix.web.api import answers
 from rayfix.web.api.live import anchors
 from rayfix.web.api.survey import progress
-from rayfix.web.guard import Access
-from rayfix.web.http import Call, route
+from rayfix.web.http import Endpoint
 
 STATUS_EVERY_S = 1.0
 
 
-def status(station: Station, access: Access) -> dict[str, Any]:
+def status(station: Station, request: Request) -> dict[str, Any]:
+    """Say how the gateway, the model, the survey and the latest job stand."""
     asked_at = time.time()  # first, so that the page can tell which of two answers is the newer
     site, revision = station.sites.current()
     model, job = _model(station), station.jobs.latest
@@ -35,7 +32,8 @@ def status(station: Station, access: Access) -> dict[str, Any]:
         "time": asked_at,
         "site_revision": revision,
         "simulated": site.simulated,
-        "shared": access.link is not None,
+        "shared": bool(request.app.state.access.tokens),
+        "role": request.state.role,
         "stale_after": station.state.stale_after_s(),
         "problem": _problem(station),
         "erasures": station.erasures,
@@ -126,15 +124,8 @@ def _gateway(station: Station) -> dict[str, Any]:
     }
 
 
-def _link(station: Station, call: Call) -> Response:
-    if not (link := call.request.app.state.access.link):
-        raise HTTPException(404, "the server listens only on this computer: start it with --listen 0.0.0.0:8000")
-    drawing = io.BytesIO()
-    segno.make(link).save(drawing, kind="svg", light="white", omitsize=True)
-    return Response(drawing.getvalue(), media_type="image/svg+xml")
-
-
-async def _events(request: Request) -> Response:
+def _events(request: Request) -> Response:
+    """Stream the events `fixes`, `event`, `alert`, `status` and `anchors`, each with JSON as its data."""
     return StreamingResponse(_stream(request), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
 
@@ -143,19 +134,24 @@ async def _stream(request: Request) -> AsyncIterator[bytes]:
     station: Station = state.station
 
     def regulars() -> bytes:
-        return encode("status", status(station, state.access)) + encode("anchors", anchors(station))
+        return encode("status", status(station, request)) + encode("anchors", anchors(station))
 
     with station.events.inbox() as inbox:
+        due = 0.0
         while station.events.serves(inbox) and not state.closing.is_set():
-            yield await run_in_threadpool(regulars)
-            due = time.monotonic() + STATUS_EVERY_S
-            while (left_s := due - time.monotonic()) > 0:
+            piece = b""
+            if (left_s := due - time.monotonic()) > 0:
                 with suppress(TimeoutError):
-                    yield await asyncio.wait_for(inbox.get(), left_s)
+                    piece = await asyncio.wait_for(inbox.get(), left_s)
+            else:
+                piece = await run_in_threadpool(regulars)
+                due = time.monotonic() + STATUS_EVERY_S
+            if not state.access.role_of(request.state.token):  # it has been replaced
+                return
+            yield piece
 
 
-ROUTES = [
-    route("GET", "/status", lambda station, call: status(station, call.request.app.state.access)),
-    route("GET", "/link.svg", _link),
-    Route("/events", _events),
+ENDPOINTS = [
+    Endpoint("GET", "/api/status", status, answers.Status),
+    Endpoint("GET", "/api/events", _events, "text/event-stream"),
 ]

@@ -10,8 +10,9 @@ from rayfix.service.station import Station
 from rayfix.site.adapting import Selection
 from rayfix.site.fields import Name, Table
 from rayfix.surveying.file import Place
+from rayfix.web.api import answers
 from rayfix.web.grids import floor_grids
-from rayfix.web.http import Call, route
+from rayfix.web.http import Endpoint
 
 
 class _Carried(Table):
@@ -71,7 +72,8 @@ def progress(station: Station) -> dict[str, Any]:
     }
 
 
-def _overview(station: Station, call: Call) -> dict[str, Any]:
+def _overview(station: Station) -> dict[str, Any]:
+    """Say what has been surveyed, and where the gaps are."""
     site = station.site
     survey = station.overseer.overview(site)
     points = [{**place._asdict(), "walked": False} for place in survey.stood]
@@ -89,49 +91,51 @@ def _overview(station: Station, call: Call) -> dict[str, Any]:
     return {**answer, "covered": coverage.fraction, "reach": coverage.reach_m, "gaps": gaps}
 
 
-def _point(station: Station, call: Call) -> dict[str, Any]:
-    point = call.body(_Point)
-    station.recorder.stay(point.tag, point.on_floor(station)._replace(x=point.x, y=point.y), point.seconds)
+def _point(station: Station, body: _Point) -> dict[str, Any]:
+    """Record a tag that stands at a body."""
+    station.recorder.stay(body.tag, body.on_floor(station)._replace(x=body.x, y=body.y), body.seconds)
     return progress(station)
 
 
-def _waypoint(station: Station, call: Call) -> dict[str, Any]:
-    point = call.body(_Waypoint)
-    station.recorder.waypoint(point.tag, point.on_floor(station)._replace(x=point.x, y=point.y), point.time)
+def _waypoint(station: Station, body: _Waypoint) -> dict[str, Any]:
+    """Mark where a walking tag is."""
+    station.recorder.waypoint(body.tag, body.on_floor(station)._replace(x=body.x, y=body.y), body.time)
     return progress(station)
 
 
-def _room(station: Station, call: Call) -> dict[str, Any]:
-    room = call.body(_Room)
-    station.recorder.stay(room.tag, room.on_floor(station)._replace(zone=room.zone), room.seconds)
+def _room(station: Station, body: _Room) -> dict[str, Any]:
+    """Record a tag that is carried round a body."""
+    station.recorder.stay(body.tag, body.on_floor(station)._replace(zone=body.zone), body.seconds)
     return progress(station)
 
 
-def _stop(station: Station, call: Call) -> dict[str, Any]:
+def _stop(station: Station) -> dict[str, Any]:
+    """End the recording."""
     station.recorder.stop()
     return progress(station)
 
 
-def _undo(station: Station, call: Call) -> dict[str, Any]:
+def _undo(station: Station) -> dict[str, Any]:
+    """Take back the last recording."""
     station.recorder.undo()
     return progress(station)
 
 
-def _remove(station: Station, call: Call) -> dict[str, Any]:
-    asked = call.body(_Removal)
-    shown = [Place(point.floor, point.x, point.y) for point in asked.points]
+def _remove(station: Station, body: _Removal) -> dict[str, Any]:
+    """Set some of the survey aside."""
+    shown = [Place(point.floor, point.x, point.y) for point in body.points]
     places = station.overseer.places_behind(station.site, shown) if shown else []
-    selection = Selection([(floor, x or 0, y or 0) for floor, x, y, _ in places], asked.rooms, asked.misfits)
-    station.recorder.remove(None if asked.everything else selection)
+    selection = Selection([(floor, x or 0, y or 0) for floor, x, y, _ in places], body.rooms, body.misfits)
+    station.recorder.remove(None if body.everything else selection)
     return progress(station)
 
 
-ROUTES = [
-    route("GET", "/survey", _overview),
-    route("POST", "/survey/point", _point),
-    route("POST", "/survey/waypoint", _waypoint),
-    route("POST", "/survey/room", _room),
-    route("POST", "/survey/stop", _stop),
-    route("POST", "/survey/undo", _undo),
-    route("POST", "/survey/remove", _remove),
+ENDPOINTS = [
+    Endpoint("GET", "/api/survey", _overview, answers.Survey),
+    Endpoint("POST", "/api/survey/point", _point, answers.Progress),
+    Endpoint("POST", "/api/survey/waypoint", _waypoint, answers.Progress),
+    Endpoint("POST", "/api/survey/room", _room, answers.Progress),
+    Endpoint("POST", "/api/survey/stop", _stop, answers.Progress),
+    Endpoint("POST", "/api/survey/undo", _undo, answers.Progress),
+    Endpoint("POST", "/api/survey/remove", _remove, answers.Progress),
 ]

@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { fit, viewOtherFloor, zoom } from "./map/map.js";
-import { changed, floorName, state } from "./state.js";
+import { canEdit, changed, floorName, state } from "./state.js";
 import { iconButton, segments } from "./widgets.js";
 
 const GATEWAY = {
@@ -47,7 +47,7 @@ export function banners() {
     !state.connected && h("p.note.bad", "The connection to rayfix is lost, so this page is out of date. Trying again."),
     problem && h("p.note.bad", problem),
     gateway?.state === "deaf" && !problem?.includes(gateway.message) && h("p.note.bad", gateway.message),
-    advice && h("p.note.warn", advice, " ", h("a", { href: "#model" }, "Open the model")),
+    advice && canEdit() && h("p.note.warn", advice, " ", h("a", { href: "#model" }, "Open the model")),
   ];
 }
 

@@ -13,18 +13,13 @@ import { livePage } from "./live/page.js";
 import { mountMap, showOnMap } from "./map/map.js";
 import { darkMode, readTheme } from "./map/theme.js";
 import { modelPage } from "./model/page.js";
-import { changed, onChange, state, toast } from "./state.js";
+import { canEdit, changed, onChange, state, toast } from "./state.js";
 import { surveyPage } from "./survey/page.js";
 import { sentence } from "./widgets.js";
 
-const pages = {
-  live: livePage,
-  history: historyPage,
-  alerts: alertsPage,
-  site: editorPage,
-  survey: surveyPage,
-  model: modelPage,
-};
+const VIEWING = { live: livePage, history: historyPage, alerts: alertsPage };
+const EDITING = { site: editorPage, survey: surveyPage, model: modelPage };
+const pages = () => (canEdit() ? { ...VIEWING, ...EDITING } : VIEWING);
 const part = (id) => document.getElementById(id);
 let page = null;
 
@@ -38,9 +33,9 @@ function start() {
 
 function route() {
   const name = location.hash.slice(1).split("?")[0];
-  const first = state.site.anchors.length ? livePage : editorPage;
+  const first = state.site.anchors.length || !canEdit() ? livePage : editorPage;
   page?.leave?.();
-  page = Object.hasOwn(pages, name) ? pages[name] : first;
+  page = Object.hasOwn(pages(), name) ? pages()[name] : first;
   part("panel").replaceChildren();
   part("overlay").replaceChildren();
   page.enter?.();
@@ -48,9 +43,10 @@ function route() {
 }
 
 function render() {
+  if (!Object.values(pages()).includes(page)) return route(); // another tab has opened the view link
   document.title = `${page.title} · ${state.site.name} · rayfix`;
   patch(part("header"), header());
-  patch(part("tabs"), tabs(pages, page));
+  patch(part("tabs"), tabs(pages(), page));
   patch(part("banners"), banners());
   patch(part("overlay"), mapControls(), page.overlay?.());
   patch(part("panel"), page.panel());

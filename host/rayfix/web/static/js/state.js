@@ -57,6 +57,10 @@ export function now() {
   return Date.now() / 1000 + state.clockOffset;
 }
 
+export function canEdit() {
+  return state.status.role === "editor";
+}
+
 export function currentFloor(site = state.site) {
   return site.floors.find((floor) => floor.id === state.floor);
 }

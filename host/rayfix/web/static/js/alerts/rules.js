@@ -4,7 +4,7 @@ import { edit, removeFrom } from "../editor/saving.js";
 import { duration } from "../format.js";
 import { icon } from "../icons.js";
 import { byName } from "../search.js";
-import { setting, state, tagName } from "../state.js";
+import { canEdit, setting, state, tagName } from "../state.js";
 import { field, form, removeButton, select } from "../widgets.js";
 
 const KINDS = {
@@ -43,7 +43,10 @@ export function rulesSection() {
     "section",
     h("h3", "Rules"),
     h("ul.list", rules.map(ruleItem), builtIn.map(builtInItem)),
-    view.adding ? ruleForm() : h("button", { onclick: setting(view, { adding: true }) }, icon("plus"), "Add a rule"),
+    canEdit() &&
+      (view.adding
+        ? ruleForm()
+        : h("button", { onclick: setting(view, { adding: true }) }, icon("plus"), "Add a rule")),
   );
 }
 
@@ -65,7 +68,7 @@ function ruleItem(rule) {
     "li.item",
     h("span.grow", text),
     rule.enabled === false && h("small", "off"),
-    removeButton(`Remove the rule: ${text}`, () => removeFrom("alerts", rule)),
+    canEdit() && removeButton(`Remove the rule: ${text}`, () => removeFrom("alerts", rule)),
   );
 }
 

@@ -7,10 +7,11 @@ import { reach } from "../map/map.js";
 import { drawMarkers, tagColour } from "../map/markers.js";
 import { isOutside, placeName } from "../places.js";
 import { byName, found, noMatch, searchField } from "../search.js";
-import { anchorName, changed, floorName, state, tagName } from "../state.js";
+import { anchorName, canEdit, changed, floorName, state, tagName } from "../state.js";
 import { figures, segments, titled } from "../widgets.js";
 import { drawEvidence, evidencePanel, explain, explained } from "./evidence.js";
 import { liveRooms } from "./rooms.js";
+import { shareButton } from "./share.js";
 import { ageOf, gliding, liveMarkers, stateOf, tags } from "./tags.js";
 
 const view = { list: "tags", search: "" };
@@ -48,7 +49,14 @@ function lists() {
   return [
     h(
       "section",
-      segments(choices, view.list, (list) => show({ list })),
+      h(
+        "div.row",
+        h(
+          "div.grow",
+          segments(choices, view.list, (list) => show({ list })),
+        ),
+        shareButton(),
+      ),
       view.list === "tags" ? tagList(unplaced) : anchorList(),
     ),
     view.list === "tags" ? tags.size > 0 && occupancy() : state.status.gateway.heartbeats.map(gatewaySection),
@@ -76,6 +84,7 @@ function tagList(unplaced) {
 
 function whyNoTags() {
   const { gateway, model } = state.status;
+  if (!canEdit()) return gateway.state === "live" ? "No tag has been located yet." : gateway.message;
   if (!state.site.anchors.length) return ["Start by ", h("a", { href: "#site" }, "drawing the site"), "."];
   if (gateway.state !== "live") return gateway.message;
   if (!state.site.tags.length) return ["No tags are followed yet. ", h("a", { href: "#site" }, "Add one"), "."];

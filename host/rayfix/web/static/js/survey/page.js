@@ -1,10 +1,12 @@
 // The guided survey. The server does the recording, so closing the tab loses nothing.
+
 import { url } from "../api.js";
 import { h } from "../dom.js";
 import { loadSurvey } from "../events.js";
 import { duration } from "../format.js";
 import { showFloor } from "../frame.js";
 import { icon } from "../icons.js";
+import { isLocal } from "../live/share.js";
 import { distance, pointOf, toCentimetre } from "../map/geometry.js";
 import { holdStill, reach } from "../map/map.js";
 import { anchorName, changed, floorName, onFloor, state, tagName } from "../state.js";
@@ -192,8 +194,7 @@ function hint() {
 }
 
 function phone() {
-  const local = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
-  if (!local) return null;
+  if (!isLocal()) return null;
   const advice = ["Start the server with ", h("code", "--listen 0.0.0.0:8000"), " to get a QR code for your phone."];
   const code = h("img.qr", { src: url("link.svg"), alt: "QR code of this page's link" });
   return h("section", h("h3", "Survey from a phone"), state.status.shared ? code : h("small", advice));
