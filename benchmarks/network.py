@@ -46,7 +46,7 @@ def record_readers(site, rows):
     tags, sent, recording = len(site.tags), [], bytearray()
     steps = 1000 // PACKETS_PER_S // Network.STEP_MS
     with mock.patch.object(members, "os", mock.Mock(urandom=lambda size: next(tokens))):
-        network = Network(site, key=keys.site_key(secrets_of(site)))
+        network = Network(site, site_keys=keys.site_keys(secrets_of(site)))
         readers = [network.add(name) for name in site.anchor_ids]
         carry = network.carry
 

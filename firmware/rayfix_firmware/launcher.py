@@ -2,7 +2,8 @@
 """Choose a version, run it under the watchdog, and go back to the one before if it fails to start.
 
 Each version is a folder, rayfix/a or rayfix/b. One small file says which is good and which is new, and it only ever
-changes by an atomic rename, so a power cut leaves one whole version or the other.
+changes by an atomic rename, so a power cut leaves one whole version or the other. Updates through the gateway
+never replace this file, so later versions must keep to that file's format.
 """
 
 import gc
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 FOLDER = "rayfix"
 STATE = FOLDER + "/state.json"
+FAILURE = FOLDER + "/failure.txt"
 WATCHDOG_MS = 8000
 TRIAL_MS = 1000
 STARTING_GARBAGE_BYTES = 8192
@@ -30,36 +32,54 @@ STARTED = "rayfix: the new version started"
 FAILED = "rayfix: the new version failed to start"
 
 
-def state_of(good: "str | None", new: "str | None", tried: bool = False) -> "dict[str, object]":
-    return {"good": good, "new": new, "tried": tried}
+def state_of(good: "str | None", new: "str | None" = None, keep_within_ms: int = 0) -> "dict[str, Any]":
+    """With `keep_within_ms`, the new version must call `keep` in that time. Without, it need only run."""
+    return {"good": good, "new": new, "tried": False, "keep_within_ms": keep_within_ms}
 
 
-def save(good: "str | None", new: "str | None" = None, tried: bool = False) -> None:
+def load() -> "dict[str, Any]":
+    with open(STATE) as file:
+        return json.load(file)  # type: ignore[no-any-return]
+
+
+def save(state: "dict[str, Any]") -> None:
     with open(STATE + ".new", "w") as file:
-        json.dump(state_of(good, new, tried), file)
+        json.dump(state, file)
     os.rename(STATE + ".new", STATE)
 
 
-def choose() -> "tuple[str, bool]":
-    """Return the slot to run, and whether it is on trial. A new version gets one try, unless it is the only one."""
-    with open(STATE) as file:
-        state = json.load(file)
+def other_slot(slot: str) -> str:
+    return "a" if slot == "b" else "b"
+
+
+def keep(slot: str) -> None:
+    save(state_of(slot))
+    delete_configuration(other_slot(slot))
+
+
+def choose() -> "tuple[str, bool, int]":
+    """Return the slot to run, whether it is on trial, and its `keep_within_ms`.
+
+    A new version gets one try, unless it is the only one.
+    """
+    state = load()
     good, new = state["good"], state["new"]
     if new and good and state["tried"]:
         print(FAILED + ": back to the one before")
-        save(good)
-        return good, False
+        save(state_of(good))
+        return good, False, 0
     if new and good:
-        save(good, new, True)
-    return new or good, bool(new)
+        save(dict(state, tried=True))
+    return new or good, bool(new), state.get("keep_within_ms", 0)
 
 
 class Watch:
-    """Feeds the watchdog, and keeps a version once it has done so for a while."""
+    """Feeds the watchdog, and ends a new version's trial."""
 
-    def __init__(self, slot: str, on_trial: bool) -> None:
+    def __init__(self, slot: str, on_trial: bool, keep_within_ms: int) -> None:
         self.slot = slot
         self.on_trial = on_trial
+        self.keep_within_ms = keep_within_ms
         self.first_fed_ms: "Any" = None
         self.watchdog = machine.WDT(timeout=WATCHDOG_MS) if hasattr(machine, "WDT") else None
 
@@ -69,15 +89,17 @@ class Watch:
         if self.first_fed_ms is None:
             self.first_fed_ms = time.ticks_ms()
             gc.threshold(-1)
-        if self.on_trial and time.ticks_diff(time.ticks_ms(), self.first_fed_ms) >= TRIAL_MS:
-            save(self.slot)
+        if self.on_trial and time.ticks_diff(time.ticks_ms(), self.first_fed_ms) >= (self.keep_within_ms or TRIAL_MS):
+            if not self.keep_within_ms:
+                keep(self.slot)
+            elif load()["good"] != self.slot:
+                raise RuntimeError("it didn't reach the gateway and its host")
             self.on_trial = False
-            delete_configuration("a" if self.slot == "b" else "b")
             print("\n" + STARTED)
 
 
 def delete_configuration(slot: str) -> None:
-    """A reader that becomes a beacon mustn't carry the site's key and the Wi-Fi password out of the building."""
+    """A reader that becomes a beacon mustn't carry its keys and the Wi-Fi password out of the building."""
     if slot in os.listdir(FOLDER):
         for name in os.listdir(FOLDER + "/" + slot):
             if name.endswith(".json"):
@@ -108,6 +130,15 @@ def run(watch: Watch) -> None:
     sys.modules[bundle["entry"]].main(bundle.pop("config"), watch.feed)
 
 
+def note_failure(error: Exception) -> None:
+    """Nobody reads the USB port of a board on a ceiling, so the version before tells the host."""
+    try:
+        with open(FAILURE, "w") as file:
+            file.write(str(error) if type(error) is RuntimeError else repr(error))
+    except OSError:
+        pass
+
+
 def launch() -> None:
     watch = Watch(*choose())
     try:
@@ -115,7 +146,9 @@ def launch() -> None:
     except Exception as error:
         print()
         sys.print_exception(error)
-    print(FAILED if watch.on_trial else "rayfix: restarting")
+        if watch.on_trial and watch.keep_within_ms:
+            note_failure(error)
+    print(FAILED if watch.on_trial and load()["good"] != watch.slot else "rayfix: restarting")
     time.sleep_ms(RESTART_DELAY_MS)
     if hasattr(machine, "reset"):
         machine.reset()

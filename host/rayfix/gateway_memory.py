@@ -10,7 +10,7 @@ from rayfix_codegen.program import Program
 SLOT_BYTES = 170
 """A tag slot's name, its places in the tables, and MicroPython's headers for its buffers."""
 LISTED_TAG_BYTES = 130
-READER_BYTES = 440
+READER_BYTES = 472
 OWN_RADIO_BYTES = 18 * 1024
 OWN_RADIO_TAG_BYTES = 65
 TEXT_COPIES = 2

@@ -24,7 +24,7 @@ poll(0)
 
 PAIR = """
 import json
-from rayfix_firmware.wireless import links
+from rayfix_firmware.wireless import espnow_link, uart_link
 def drain(link):
     got = []
     for _ in range(80):
@@ -147,10 +147,10 @@ print(json.dumps(states))"""
 def test_espnow_serves_more_readers_than_it_has_peers_and_follows_a_new_gateway(tmp_path):
     script = """
 import network
-gateway = links.EspNowLink(11, True)
-readers = [links.EspNowLink(11, False) for _ in range(25)]
+gateway = espnow_link.EspNowLink(11, True)
+readers = [espnow_link.EspNowLink(11, False) for _ in range(25)]
 answered = 0
-for gateway in (gateway, links.EspNowLink(11, True)):
+for gateway in (gateway, espnow_link.EspNowLink(11, True)):
     for number, reader in enumerate(readers):
         reader.send(bytes([number]) * 250, gateway._espnow.mac)
         packet, sender = gateway.receive()
@@ -166,7 +166,7 @@ print(json.dumps([answered, [packet[:2] for packet in drain(gateway)], network.W
 
 def test_espnow_recovers_when_its_driver_loses_its_place(tmp_path):
     script = """
-gateway, reader = links.EspNowLink(1, True), links.EspNowLink(1, False)
+gateway, reader = espnow_link.EspNowLink(1, True), espnow_link.EspNowLink(1, False)
 got = []
 for _ in range(2):
     reader.send(b"up", gateway._espnow.mac)
@@ -197,13 +197,13 @@ print(json.dumps([station.state, radio.dropped]))"""
 def test_an_esp32_lets_wifi_sleep_again_before_it_starts_bluetooth(tmp_path):
     script = """
 import json, network
-from rayfix_firmware.wireless import ble, hardware
+from rayfix_firmware.wireless import ble, radios
 class sys:
     platform = "esp32"
 ble.sys, wlan = sys, network.WLAN(network.STA_IF)
-hardware.radio({"kind": "ble", "scan_percent": 100})
+radios.radio({"kind": "ble", "scan_percent": 100})
 wlan.active(True)
-hardware.radio({"kind": "ble", "scan_percent": 100})
+radios.radio({"kind": "ble", "scan_percent": 100})
 print(json.dumps(wlan.calls == [("active", True), ("config", {"pm": wlan.PM_PERFORMANCE})]))"""
     assert micropython(script, tmp_path)
 
@@ -213,7 +213,7 @@ def test_an_esp32_that_is_stuck_on_a_wrong_password_takes_any_new_role(tmp_path,
     (tmp_path / "wifi.json").write_text(json.dumps({"networks": {"home": "right"}}))
     script = f"""
 import json, network
-from rayfix_firmware.wireless import ble, links, wifi
+from rayfix_firmware.wireless import ble, espnow_link, wifi
 class sys:
     platform = "esp32"
 ble.sys = wifi.sys = sys
@@ -230,7 +230,7 @@ def after_a_wrong_password(start):
     wlan.calls.clear()
     start()
     return [call[1] for call in wlan.calls if call[0] == "config"]
-settings = [after_a_wrong_password(start) for start in (ble.bluetooth_driver, lambda: links.EspNowLink(6, False))]
+settings = [after_a_wrong_password(start) for start in (ble.bluetooth_driver, lambda: espnow_link.EspNowLink(6, False))]
 join("wrong")
 state = join("right").state
 join("wrong").close()
@@ -241,11 +241,11 @@ print(json.dumps([settings, state, wlan.status() == network.STAT_IDLE]))"""
 def test_scanning_takes_its_share_of_the_time_and_lets_wifi_join_first(tmp_path):
     script = """
 import bluetooth, json, network
-from rayfix_firmware.wireless import hardware
+from rayfix_firmware.wireless import hardware, radios
 bluetooth.BLE.threaded = False
 config = {"wifi": {"ssid": "home", "password": "right"}, "radio": {"kind": "ble", "scan_percent": 30}}
 station = hardware.station(config, lambda: True)
-radio = hardware.radio(config["radio"], station)
+radio = radios.radio(config["radio"], station)
 def scanning_at(now_ms, networks):
     with open("wifi.json", "w") as file:
         json.dump({"networks": networks}, file)
@@ -264,7 +264,7 @@ print(json.dumps([states, radio._ble.calls[-1], radio.restarts]))"""
 def test_a_uart_link_finds_its_packets_after_noise(tmp_path):
     script = """
 uart = Uart()
-link = links.UartLink(uart)
+link = uart_link.UartLink(uart)
 uart.write(bytes(range(128, 256)) * 6 + b"\\n")
 link.send(bytes(range(250)), None)
 link.send(b"\\n\\r\\x03", None)

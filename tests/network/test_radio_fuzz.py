@@ -18,7 +18,7 @@ FRAMES = [xbee_frame(b"\x80" + bytes(range(12))), xbee_frame(b"\x81\x7e\x11\x30\
 PARSE_ALL = """
 import hashlib, json
 from rayfix_firmware.wireless.identity import parse_advertisement
-from rayfix_firmware.wireless.links import UartLink
+from rayfix_firmware.wireless.uart_link import UartLink
 from rayfix_firmware.wireless.roster import Roster
 from rayfix_firmware.wireless.xbee import FrameParser
 class Uart:
@@ -71,13 +71,14 @@ def test_parsers_survive_and_agree_between_micropython_and_cpython(tmp_path):
 def test_both_ends_survive_and_recover_from_malformed_packets_that_are_correctly_signed(monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: None)  # slow in CPython, and called at every rejoin
     network = Network(make_site(2, 3), irks={"tag2": IRK})
-    reader, key, choice = network.add("a0"), packets.SiteKey(network.key), random.Random(2)
+    reader, choice = network.add("a0"), random.Random(2)
     network.add("tag1", packets.TAG)
     honest, network.STEP_MS = network.carry, 25
     mutated = []
 
     def carry(packet, sender, to=None):
         if choice.random() < 0.3:
+            key = network.members[(to if sender == "gateway" else sender) - 1]._key
             packet = key.sign(mutate(choice, packet[:-8])[:242])
             mutated.append(packet[1:2])
         honest(packet, sender, to)

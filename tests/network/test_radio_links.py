@@ -26,7 +26,7 @@ class machine:
             pins[self.tx] = pins.get(self.tx, b"") + data
 sys.modules["machine"] = machine
 bluetooth.BLE.threaded = False
-from rayfix_firmware.wireless import hardware, hub
+from rayfix_firmware.wireless import hardware, hub, radios
 heard = []
 class Gateway:
     grace_ms = 250
@@ -38,7 +38,7 @@ class Gateway:
 with open("configs.json") as file:
     gateway_config, reader_config = json.load(file)
 gateway = hub.start(gateway_config, Gateway())
-reader = hardware.reporter(reader_config, hardware.link(reader_config["links"][0]))
+reader = radios.reporter(reader_config, hardware.link(reader_config["links"][0]))
 for _ in range(20_000):
     garbage = [None]  # fills the holes
 high_address = id([None])  # the first packets are handled above this
@@ -51,7 +51,7 @@ for now_ms in range(0, 5000, 5):
     reader.poll(now_ms)
     gateway.poll(now_ms)
 (session,) = gateway._members.joined.values()
-stays_low = max(id(session), id(session.token), id(session.board)) < high_address - 100_000
+stays_low = max(id(session), id(session.token), id(session.credentials)) < high_address - 100_000
 print(json.dumps([heard, sum(gateway.drops.values()), stays_low]))
 """
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rayfix.deploy.jobs import gateway_job
-from rayfix.deploy.roles import RadioOptions, plan_model, plan_site
+from rayfix.deploy.roles import RadioOptions, plan_member, plan_model, plan_site
 from rayfix.errors import RayfixError
 from rayfix.site.editing import save_site
 from rayfix.site.loading import load_site, parse_site
@@ -77,7 +77,10 @@ def test_with_no_terminal_it_says_where_the_wifi_details_go(site_with):
 def test_a_readers_configuration_depends_on_no_tag_and_no_other_anchor(site_with):
     first = plan(site_with(), "reader", anchor="a0").config
     second = plan(site_with(anchors=9, tags=5), "reader", anchor="A0").config
-    assert second.pop("flashed") >= first.pop("flashed") and second == first
+    assert second["flashed"] > first["flashed"]
+    assert {key for key in first if first[key] != second[key]} == {"flashed", "member_key", "update_key", "build"}
+    again = plan_member(site_with(anchors=9), 0, "a0", "ble", first["board"], None, first["flashed"])
+    assert again.config == first
 
 
 def test_a_virtual_board_stays_on_loopback_whatever_the_site_says(site_with):

@@ -44,9 +44,8 @@ def test_one_that_was_written_by_hand_stays_out_of_git_too(tmp_path):
 
 def test_reading_creates_nothing_and_the_site_key_is_made_once(tmp_path):
     assert not keys.has_site_key(Secrets(tmp_path)) and not list(tmp_path.iterdir())
-    assert (
-        keys.site_key(Secrets(tmp_path)) == keys.site_key(Secrets(tmp_path)) != keys.site_key(Secrets(tmp_path / "b"))
-    )
+    first = keys.site_keys(Secrets(tmp_path))
+    assert first == keys.site_keys(Secrets(tmp_path)) != keys.site_keys(Secrets(tmp_path / "b"))
 
 
 @pytest.mark.parametrize(
@@ -65,7 +64,7 @@ def test_a_mistake_is_explained_without_quoting_the_secret(tmp_path, text, messa
     store.path.write_text(text)
     with pytest.raises(RayfixError, match=message) as raised:
         keys.stored_irks(store)
-        keys.site_key(store)
+        keys.site_keys(store)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
 
 
@@ -75,3 +74,21 @@ def test_a_mistake_is_explained_without_quoting_the_secret(tmp_path, text, messa
 )
 def test_an_irk_is_read_as_home_assistant_reads_it(text):
     assert keys.parse_irk(text, "it").hex() == "ec0234a357c8ad05341010a60a397d9b"
+
+
+def test_the_secrets_of_an_earlier_release_keep_their_key_and_gain_one_that_no_reader_had(tmp_path):
+    before = f'# mine\n[network]\nkey = "{"ab" * 32}"\n\n[wifi]\nssid = "home"\npassword = "password"\n'
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "secrets.toml").write_text(before)
+    first, second = (keys.site_keys(Secrets(tmp_path / folder)) for folder in "ab")
+    assert first.site == second.site == b"\xab" * 32 and first.gateway != second.gateway
+    assert set(before.splitlines()) < set((tmp_path / "a" / "secrets.toml").read_text().splitlines())
+
+
+def test_a_replacement_is_later_than_the_striking_off_though_the_clock_goes_back(tmp_path, monkeypatch):
+    store = Secrets(tmp_path)
+    stolen = keys.next_stamp(store)
+    monkeypatch.setattr("time.time_ns", lambda: 0)
+    keys.strike_off(store, 0, "hall.1 é")
+    assert stolen < keys.struck_off(store)[0, "hall.1 é"] < keys.next_stamp(store)

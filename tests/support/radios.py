@@ -14,6 +14,7 @@ from rayfix.site.schema import Site
 from rayfix_firmware import readings
 from rayfix_firmware.wireless import packets
 from rayfix_firmware.wireless.hub import Hub
+from rayfix_firmware.wireless.keys import key_of
 from rayfix_firmware.wireless.reporter import Reporter
 from support.tools import need
 
@@ -76,10 +77,11 @@ class RecordingGateway:
         self.news = []
         self.has_room = True
 
-    def hear(self, records, anchor, held_ms):
+    def hear(self, records, anchor, held_ms, one_tag=-1):
         now_ms = self._network.now_ms
         for at in range(0, len(records), readings.SIZE):
             tag, own, rssi_dbm, age_ms = readings.unpack(records, at)
+            tag, own = (tag, 0) if one_tag < 0 else (one_tag, own)
             name = self.tags[tag] if tag < len(self.tags) else None
             self.heard.append((now_ms - age_ms - held_ms, name, anchor + own, rssi_dbm, now_ms))
 
@@ -128,10 +130,11 @@ class Network:
 
     STEP_MS = 5
 
-    def __init__(self, site, irks=None, loss=0.0, depth=64, start_ms=0, key=None):
+    def __init__(self, site, irks=None, loss=0.0, depth=64, start_ms=0, site_keys=None):
         random.seed(1)  # the firmware's jitter
         self.site, self.irks, self.loss, self.depth, self.now_ms = site, irks or {}, loss, depth, start_ms
-        self.key = key or keys.new_key()
+        self.keys = site_keys or keys.SiteKeys(keys.new_key(), keys.new_key())
+        self.key = self.keys.gateway
         self.members = []
         self.sockets = {}
         self.captured = []  # (packet, sender, receiver)
@@ -140,8 +143,8 @@ class Network:
         self._gateway_socket = None
         self.start_gateway()
 
-    def listing(self, site=None):
-        return tag_listing(site or self.site, self.key, self.irks)
+    def listing(self, site=None, struck_off=None):
+        return tag_listing(site or self.site, self.key, self.irks, struck_off)
 
     def start_gateway(self, name="gateway", flashed="000000000001"):
         self.sockets.pop(self._gateway_socket, None)
@@ -157,7 +160,8 @@ class Network:
         socket = self.sockets[self._boards] = Socket(self, self._boards, 4)
         board = (1_800_000_000_000 + (board or self._boards)).to_bytes(6) + b"serial"
         vitals = lambda: (False, 90_000, "0.1.0")  # noqa: E731
-        self.members.append(Reporter(QuietRadio(), socket, packets.SiteKey(key or self.key), role, name, board, vitals))
+        key = key_of(key or self.keys.member(role, name, board[:6].hex()))
+        self.members.append(Reporter(QuietRadio(), socket, key, role, name, board, vitals))
         return self.members[-1]
 
     def carry(self, packet, sender, to=None):

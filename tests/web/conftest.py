@@ -4,6 +4,7 @@ import pytest
 
 from rayfix import train
 from rayfix.log.database import snapshot
+from support.radio_boards import Boards
 from support.sites import small_site
 from support.tools import eventually
 from support.web import Visitor, chromium, served, station_in
@@ -57,3 +58,9 @@ def quiet(trained):
         eventually(lambda: server.station.session.flush() or has_health(server.station.history.log))
         server.tell = lambda *records: server.station.session.publish(*records)
         yield server
+
+
+@pytest.fixture
+def boards(tmp_path, monkeypatch):
+    with Boards(tmp_path / "boards", monkeypatch) as boards:
+        yield boards

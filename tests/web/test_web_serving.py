@@ -6,8 +6,6 @@ import time
 from contextlib import closing
 from itertools import islice, repeat
 
-import pytest
-
 from rayfix import load_model, load_site, train
 from rayfix.deploy.flashing import flash_role
 from rayfix.device import ports
@@ -25,7 +23,6 @@ from rayfix.sources import SourceOptions
 from rayfix.web.api import model as model_api
 from rayfix.web.demo import demo_station
 from support.broker import Listener, Mosquitto
-from support.radio_boards import Boards
 from support.sites import small_site
 from support.tools import eventually, rayfix
 from support.web import command_serving, fix, served, station_in
@@ -34,12 +31,6 @@ from support.webhooks import receiver
 
 def change(folder, **changes):
     save_site(folder, site_data(load_site(folder)) | changes)
-
-
-@pytest.fixture
-def boards(tmp_path, monkeypatch):
-    with Boards(tmp_path / "boards", monkeypatch) as boards:
-        yield boards
 
 
 def test_a_replay_is_logged_as_locate_prints_and_its_alerts_go_everywhere(trained, tmp_path):

@@ -11,6 +11,7 @@ KEYS = 1024
 OLDEST = 63
 UNBOUND = -1
 COUNT, FIRST_KEY, FIRST_COLUMN, EXTRA_AGE, YOUNG_AGE, OLDEST_AGE, BANK, NEEDS_ROW, KEPT, LATE = range(10)
+ONE_KEY, ONE_COLUMN = 10, 11
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Fold(Op):
     A sample is a key (byte 0, and the top two bits of byte 3), a column (byte 1, and the top bit of byte 2), a negated
     value (the rest of byte 2) and an age (the rest of byte 3). `batch` gives their COUNT and what to add to each
     field. `row_of` maps keys to rows. If any key is UNBOUND, the first such is put in NEEDS_ROW and nothing is folded.
+    With ONE_KEY or ONE_COLUMN set to 1, that field of every sample is taken to be 0 before the addition.
 
     A sample goes to BANK up to YOUNG_AGE, and to the other bank beyond it. Past OLDEST_AGE it is LATE, and taken to be
     that old. Samples with no row or no column are left out; the KEPT ones are rewritten in place, as they were taken.
@@ -40,13 +42,13 @@ class Fold(Op):
 
     def _run_one(self, samples: Array, batch: Array, row_of: Array, greatest: Array, touched: Array) -> None:
         fields = samples.reshape(-1, 4)[: batch[COUNT]].astype(np.int32).T
-        key = (fields[0] | fields[3] >> 6 << 8) + batch[FIRST_KEY]
+        key = ((fields[0] | fields[3] >> 6 << 8) & batch[ONE_KEY] - 1) + batch[FIRST_KEY]
         row = np.where(key < KEYS, row_of[key % KEYS], UNBOUND - 1).astype(np.int32)
         unbound = key[row == UNBOUND]
         batch[NEEDS_ROW] = unbound[0] if len(unbound) else -1
         if len(unbound):
             return
-        column = (fields[1] | fields[2] >> 7 << 8) + batch[FIRST_COLUMN]
+        column = ((fields[1] | fields[2] >> 7 << 8) & batch[ONE_COLUMN] - 1) + batch[FIRST_COLUMN]
         kept = (row >= 0) & (column < self.columns)
         key, row, column, size = key[kept], row[kept], column[kept], fields[2][kept] & 127
         age = np.minimum((fields[3][kept] & OLDEST) + batch[EXTRA_AGE], OLDEST)
@@ -64,16 +66,18 @@ class Fold(Op):
     ) -> None:
         end = batch[COUNT] << 2
         first_key = batch[FIRST_KEY]
+        key_mask = batch[ONE_KEY] - 1
+        column_mask = batch[ONE_COLUMN] - 1
         for at in range(0, end, 4):
-            key = (samples[at] | (samples[at + 3] >> 6) << 8) + first_key
+            key = ((samples[at] | (samples[at + 3] >> 6) << 8) & key_mask) + first_key
             if key < KEYS and row_of[key] == UNBOUND:
                 batch[NEEDS_ROW] = key
                 return
         kept = 0
         late = 0
         for at in range(0, end, 4):
-            key = (samples[at] | (samples[at + 3] >> 6) << 8) + first_key
-            column = (samples[at + 1] | (samples[at + 2] >> 7) << 8) + batch[FIRST_COLUMN]
+            key = ((samples[at] | (samples[at + 3] >> 6) << 8) & key_mask) + first_key
+            column = ((samples[at + 1] | (samples[at + 2] >> 7) << 8) & column_mask) + batch[FIRST_COLUMN]
             if key >= KEYS or column >= columns:
                 continue
             row = row_of[key]
@@ -106,7 +110,7 @@ class Fold(Op):
 def fold_program(capacity: int, rows: int, columns: int) -> Program:
     """Return the program `fold(samples, batch, row_of, greatest, touched)`, for up to `capacity` samples a call."""
     samples = Buffer("samples", "uint8", 4 * capacity, "output")
-    batch = Buffer("batch", "int32", LATE + 1, "output")
+    batch = Buffer("batch", "int32", ONE_COLUMN + 1, "output")
     row_of = Buffer("row_of", "int16", KEYS, "input")
     greatest = Buffer("greatest", "int8", 2 * rows * columns, "output")
     touched = Buffer("touched", "uint8", 2 * rows, "output")

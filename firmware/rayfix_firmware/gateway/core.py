@@ -10,6 +10,8 @@ from rayfix_firmware.gateway.intake import (
     FIRST_ANCHOR,
     FIRST_TAG,
     OLDEST_AGE,
+    ONE_ANCHOR,
+    ONE_TAG,
     YOUNG_AGE,
     Intake,
     collect_garbage,
@@ -58,11 +60,12 @@ class Gateway:
         self.replay_period: int | None = None
         self.began = 0
 
-    def hear(self, records: "bytes | memoryview", anchor: int, held_ms: int) -> None:
-        """Take a reader's batch. `anchor` is added to each reading's anchor, and `held_ms` to its age."""
+    def hear(self, records: "bytes | memoryview", anchor: int, held_ms: int, tag: int = -1) -> None:
+        """Take a batch as this anchor's, or else this scanning tag's, whatever it says. `held_ms` adds to its ages."""
         if self.replay_period is None:
             batch = self.intake.batch
-            batch[FIRST_TAG], batch[FIRST_ANCHOR] = self.intake.host_numbers, anchor
+            batch[FIRST_TAG], batch[FIRST_ANCHOR] = self.intake.host_numbers + (0 if tag < 0 else tag), anchor
+            batch[ONE_TAG], batch[ONE_ANCHOR] = tag >= 0, tag < 0
             batch[EXTRA_AGE] = held_ms // AGE_STEP_MS
             self._hear_live(records)
         else:
@@ -115,7 +118,7 @@ class Gateway:
 
     def hear_from_host(self, records: bytes, command: int, page: int) -> None:
         batch = self.intake.batch
-        batch[FIRST_TAG] = batch[FIRST_ANCHOR] = batch[EXTRA_AGE] = 0
+        batch[FIRST_TAG] = batch[FIRST_ANCHOR] = batch[EXTRA_AGE] = batch[ONE_TAG] = batch[ONE_ANCHOR] = 0
         if self.replay_period is None:
             self._hear_live(records, command, page)
         else:

@@ -29,6 +29,7 @@ SPARE_BYTES = 28_000
 
 # The fold's argument `batch`, as rayfix_codegen.ops.fold describes it.
 COUNT, FIRST_TAG, FIRST_ANCHOR, EXTRA_AGE, YOUNG_AGE, OLDEST_AGE, BANK, NEEDS_SLOT, KEPT, LATE = range(10)
+ONE_TAG, ONE_ANCHOR = 10, 11
 
 
 def collect_garbage() -> None:
@@ -45,7 +46,7 @@ class Intake:
         self._outbox = outbox
         self._drops = drops
         self._records = memoryview(bytearray(readings.BATCH * readings.SIZE))
-        self.batch = array("i", bytes(40))
+        self.batch = array("i", bytes(48))
         self.names: list[bytes | None] = [None] * host_numbers
         self._loose: list[int] = []
         self._strangers = bytearray(host_numbers)

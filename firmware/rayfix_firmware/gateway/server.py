@@ -18,6 +18,7 @@ REPLAY_PATIENCE_S = 30
 DESCRIPTION_PIECE = 192
 LONGEST_NAME = 384
 LONGEST_RADIO_REQUEST = 16384
+LONGEST_MAIL = 400
 WAITING_COMMANDS = 64
 LINES_PER_PASS = 4
 WRITE_RETRY_MS = 2
@@ -160,7 +161,8 @@ class Server:
         if len(self._radio_request) >= total:
             request, self._radio_request = self._radio_request, b""
             if self.radios is not None:
-                collect_garbage()
+                if total > LONGEST_MAIL:  # mail comes many times a second, and leaves nothing that lasts
+                    collect_garbage()
                 self.radios.command(json.loads(request))
 
     def _next_reply(self) -> bytes:

@@ -1,4 +1,4 @@
-"""Gateway control tasks: the tag list, reader health, enrolment and reports."""
+"""Gateway control tasks: the tag list, reader health, enrolment, reports, and the mail of updates."""
 
 import binascii
 import gc
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
+    from rayfix_firmware.wireless.keys import Key
     from rayfix_firmware.wireless.members import Members, Name, Session
 
 ROLL_CALL_MS = 10_000
@@ -53,22 +54,26 @@ class Desk:
         self._batteries: set[int] = set()
         self._answering: Iterable[None] = ()
         self.newcomers: set[Name] = set()
+        self.mail: dict[Name, bytes] = {}  # the host's last message to each member that is being updated
         self._minute = Timer()
         self._roll_call = Timer()
         self._enrolment = Timer()
         self.enrolling_dbm = 0
         self.rosters = [b"", binascii.a2b_base64(config["scanning_roster"])]  # by role
         listing = self._saved_tags() or config
-        self._list(listing["tags"], binascii.a2b_base64(listing["roster"]))
+        self._list(listing["tags"], binascii.a2b_base64(listing["roster"]), listing["struck_off"])
 
-    def _list(self, tags: list[str], roster: bytes) -> None:
+    def _list(self, tags: list[str], roster: bytes, struck_off: "list[Any]") -> None:
+        self._struck_off = struck_off  # a role, a name, and the time before which its boards were flashed
         self._names = {packets.READER: self._anchors, packets.TAG: tags}
         self.rosters[packets.READER] = roster
         # A scanning tag's readings hold its own number too, so their meaning depends on both lists.
         both = bytes(roster[at] ^ self.rosters[packets.TAG][at] for at in range(packets.VERSION_BYTES))
         self.versions = roster[: packets.VERSION_BYTES], both
         for session in self._members.by_token.values():
-            session.number = self.number_of(session.name)
+            role, name = session.name
+            is_struck_off = self.is_struck_off(role, name.encode(), session.board)
+            session.number = -1 if is_struck_off else self.number_of(session.name)
         self._statuses = {name: body for name, body in self._statuses.items() if self.number_of(name) >= 0}
         self._batteries.clear()
         self._gateway.set_tags(tags)
@@ -76,6 +81,9 @@ class Desk:
     def number_of(self, name: "Name") -> int:
         names: list[str] = self._names.get(name[0], [])
         return names.index(name[1]) if name[1] in names else -1
+
+    def is_struck_off(self, role: int, encoded: bytes, board: bytes) -> bool:
+        return any(one[0] == role and one[1].encode() == encoded and board.hex() < one[2] for one in self._struck_off)
 
     def _saved_tags(self) -> "dict[str, Any] | None":
         """The list that the host last sent, unless the board has been flashed since."""
@@ -113,6 +121,9 @@ class Desk:
             self._statuses[session.name][:] = body
             if session.name[0] == packets.READER:
                 self._set_health(session.number, bool(body[_SENT_BYTES]))
+        elif kind == packets.ANSWER and session.name in self.mail:
+            del self.mail[session.name]
+            self._gateway.tell({"answer": _text(body), "from": session.name})
         elif kind == packets.SIGHTINGS and self.enrolling_dbm:
             self._gateway.tell({"sightings": _text(body), "anchor": session.name[1]})
         elif kind == packets.BATTERIES:
@@ -139,7 +150,7 @@ class Desk:
         if self._enrolment.due(now_ms):
             self.enrolling_dbm = 0
         if self._minute.every(now_ms, MINUTE_MS):
-            for told in (self._batteries, self._warned, self._unlisted):
+            for told in (self._batteries, self._warned, self._unlisted, self.mail):
                 told.clear()
         for name in [name for name, rival in self._rivals.items() if since(now_ms, rival[0]) > RIVAL_MS]:
             del self._rivals[name]
@@ -167,7 +178,12 @@ class Desk:
                 if anchor not in self._accounted_for and anchor not in self._access_points:
                     self._set_health(anchor, False)
 
-    def command(self, now_ms: int, request: "dict[str, Any]", key: packets.SiteKey) -> None:
+    def command(self, now_ms: int, request: "dict[str, Any]", key: "Key") -> None:
+        if "mail" in request:
+            name = tuple(request["to"])
+            if name in self._members.joined:
+                self.mail[name] = binascii.a2b_base64(request["mail"])
+            return
         if "enrol_ms" in request:
             self.enrolling_dbm = request["weakest_dbm"]
             self._enrolment.start(now_ms, request["enrol_ms"])
@@ -187,21 +203,21 @@ class Desk:
             while not self._gateway.tell(news):
                 yield
 
-    def _replace_tags(self, listing: "dict[str, Any]", key: packets.SiteKey) -> None:
+    def _replace_tags(self, listing: "dict[str, Any]", key: "Key") -> None:
         """A list is saved only once it is seen to fit, or the board would run out of memory at every start."""
-        tags_before, roster_before = self._names[packets.TAG], self.rosters[packets.READER]
+        before = self._names[packets.TAG], self.rosters[packets.READER], self._struck_off
         try:
             roster = binascii.a2b_base64(listing["roster"])
-            if roster == roster_before or not key.has_sealed(roster):  # the same list, or another site's
+            if roster == before[1] or not key.verify(roster):  # the same list, or another site's
                 return
-            if not _has_room(len(listing["tags"]) - len(tags_before)):
+            if not _has_room(len(listing["tags"]) - len(before[0])):
                 return
-            self._list(listing["tags"], roster)
+            self._list(listing["tags"], roster, listing["struck_off"])
             with open(self._tags_file + ".new", "w") as file:
-                json.dump({"flashed": self._flashed, "tags": listing["tags"], "roster": listing["roster"]}, file)
+                json.dump(dict(listing, flashed=self._flashed), file)
             os.rename(self._tags_file + ".new", self._tags_file)
         except (OSError, MemoryError):
-            self._list(tags_before, roster_before)  # the host sees that its list wasn't taken
+            self._list(*before)  # the host sees that its list wasn't taken
 
     def _answer(self, with_members: bool) -> "Iterator[dict[str, Any]]":
         yield {"roster": self.versions[packets.READER].hex(), "members": len(self._statuses)}

@@ -4,9 +4,8 @@ import struct
 import sys
 
 from rayfix_firmware import readings
-from rayfix_firmware.wireless import hardware, packets
+from rayfix_firmware.wireless import hardware, keys, packets
 from rayfix_firmware.wireless.desk import Desk
-from rayfix_firmware.wireless.links import LocalLink
 from rayfix_firmware.wireless.members import Members, Quota, Session
 from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer
 
@@ -31,16 +30,20 @@ def start(config: "dict[str, Any]", gateway: "Any") -> "Hub":
         parts.append(station)
     links.extend(hardware.link(settings) for settings in config["links"])
     if "radio" in config:
+        from rayfix_firmware.wireless import radios
+        from rayfix_firmware.wireless.local_link import LocalLink
+
         own = LocalLink()
         links.append(own)
-        parts.append(hardware.reporter(config, own.other, station))
+        parts.append(radios.reporter(config, own.other, station))
     return hub
 
 
 class Hub:
     def __init__(self, config: "dict[str, Any]", gateway: "Any", links: "list[Link]", parts: "list[Any]") -> None:
         """`parts` are polled with the hub: its Wi-Fi station, and the reporter of its own radio."""
-        self._key = packets.SiteKey(bytes.fromhex(config["key"]))
+        self._key = keys.key_of(bytes.fromhex(config["key"]))
+        self._member_key = keys.Key(bytes(2 * keys.SECRET_BYTES))  # loaded for each packet, which spares the garbage
         self._gateway = gateway
         self._period_ms = config["period_ms"]
         self._own_name = config.get("role"), config.get("name")
@@ -49,7 +52,7 @@ class Hub:
         self._members = Members()
         self._quota = Quota()
         self._tidy = Timer()
-        self.drops = {"forged": 0, "replayed": 0, "flood": 0, "unused_hellos": 0, "renumbered": 0}
+        self.drops = {"forged": 0, "replayed": 0, "flood": 0, "unused_hellos": 0, "renumbered": 0, "struck_off": 0}
         self._desk = Desk(config, gateway, self._members)
         self._now_ms = 0
 
@@ -100,36 +103,55 @@ class Hub:
         sender = hash(address)
         if not self._quota.admits(self._now_ms, sender, session):
             self._drop("flood")
-        elif size < packets.WELCOME_BYTES or packet[0] != packets.PROTOCOL or not self._key.verify(packet):
+        elif size < packets.WELCOME_BYTES or packet[0] != packets.PROTOCOL:
             self._drop("forged")
-        elif report and report[1] >= packets.READINGS:
-            if session and report[3] > session.counter:
-                session.counter, session.sender, session.heard_ms = report[3], sender, self._now_ms
-                link.send(self._key.sign(self._acknowledge(session, report, packet)), address)
-            else:
+        elif report and session:
+            key = self._member_key
+            key.load(session.credentials, packets.BOARD_BYTES)
+            if report[1] < packets.READINGS or not key.verify(packet):
+                self._drop("forged")
+            elif report[3] <= session.counter:
                 self._drop("replayed")
+            else:
+                session.counter, session.sender = report[3], sender
+                link.send(key.sign(self._acknowledge(session, key, report, packet)), address)
         elif packet[1] == packets.HELLO and size >= packets.HELLO_BYTES:
-            link.send(self._key.sign(self._welcome(packet, sender)), address)
-        # What is left is another gateway's answer, which ESP-NOW delivers to everyone.
+            self._welcome(link, packet, address)
+        elif packet[1] not in (packets.WELCOME, packets.ACK):  # ESP-NOW delivers other gateways' answers to everyone
+            self._drop("replayed")
 
-    def _welcome(self, packet: bytes, sender: int) -> bytes:
+    def _welcome(self, link: "Link", packet: bytes, address: "Any") -> None:
         nonce, role, board = struct.unpack_from(packets.HELLO_HEAD, packet)[2:]
-        name = self._desk.listed_name(role, packet[packets.HELLO_BYTES : -packets.SIGNATURE_BYTES])
+        encoded = packet[packets.HELLO_BYTES : -packets.SIGNATURE_BYTES]
+        pads = keys.pads_of(keys.member_secret(self._key, role, board, encoded))
+        key = keys.Key(pads)
+        if not key.verify(packet):
+            self._drop("forged")
+            return
         token, verdict = b"", packets.UNLISTED
-        if name:
-            token = self._members.offer(name, self._desk.number_of(name), board, sender, self._now_ms)
+        if self._desk.is_struck_off(role, encoded, board):
+            self._drop("struck_off")
+            verdict = packets.STRUCK_OFF
+        elif name := self._desk.listed_name(role, encoded):
+            token = self._members.offer(name, self._desk.number_of(name), board + pads, hash(address), self._now_ms)
             verdict = packets.ACCEPTED
-        return struct.pack(packets.WELCOME_HEAD, packets.PROTOCOL, packets.WELCOME, nonce, token, verdict)
+        welcome = struct.pack(packets.WELCOME_HEAD, packets.PROTOCOL, packets.WELCOME, nonce, token, verdict)
+        link.send(key.sign(welcome), address)
 
-    def _acknowledge(self, session: Session, report: "tuple[Any, ...]", packet: bytes) -> bytes:
+    def _acknowledge(self, session: Session, key: keys.Key, report: "tuple[Any, ...]", packet: bytes) -> bytes:
         desk, role, number = self._desk, session.name[0], session.number
         verdict, piece = packets.ACCEPTED, b""
-        if number < 0:  # a scanning tag that was taken off the list
+        if number < 0:  # taken off the list, or struck off: its session runs out, however much it sends
             verdict, number = packets.UNLISTED, 0
         elif session.batch < 0 and not self._join(session):
             verdict = packets.REPLACED
         else:
-            piece = self._take(session, report, packet)
+            session.heard_ms = self._now_ms
+            self._take(session, report, packet)
+            if report[1] == packets.FETCH:
+                piece = self._roster_piece(desk.rosters[role], key, packet)
+            elif desk.mail:
+                piece = desk.mail.get(session.name, b"")
         head = struct.pack(
             packets.ACK_HEAD, packets.PROTOCOL, packets.ACK, session.token, session.counter, verdict, number,
             desk.enrolling_dbm, self._due_ms(number), desk.versions[role], len(desk.rosters[role]),
@@ -144,24 +166,28 @@ class Hub:
             self._desk.newcomers.add(session.name)
         return holder is None
 
-    def _take(self, session: Session, report: "tuple[Any, ...]", packet: bytes) -> bytes:
-        """Act on a report, once however often it is sent. Return the piece of the roster that it asks for."""
+    def _roster_piece(self, roster: bytes, member: keys.Key, fetch: bytes) -> bytes:
+        start = struct.unpack_from("<H", fetch, packets.REPORT_BYTES)[0]
+        secret = keys.wrap(keys.roster_secret(self._key, roster), member, roster)
+        return secret + roster[start : start + packets.MAX_PIECE_BYTES - len(secret)]
+
+    def _take(self, session: Session, report: "tuple[Any, ...]", packet: bytes) -> None:
+        """Act on a report, once however often it is sent."""
         _, kind, _, _, batch, version, held_ms = report
         body = memoryview(packet)[packets.REPORT_BYTES : -packets.SIGNATURE_BYTES]
         role = session.name[0]
         is_new, session.batch = batch != session.batch, batch
-        if kind == packets.FETCH and len(body) == 2:
-            start = body[0] | body[1] << 8
-            return self._desk.rosters[role][start : start + packets.MAX_PIECE_BYTES]
         if not is_new:
-            return b""
-        if version != self._desk.versions[role] and kind != packets.STATUS:  # its numbers meant other tags
+            return
+        if version != self._desk.versions[role] and kind < packets.STATUS:  # its numbers meant other tags
             self._drop("renumbered", len(body) // readings.SIZE if kind == packets.READINGS else 0)
         elif kind != packets.READINGS:
             self._desk.take(session, kind, bytes(body))
         elif body and len(body) % readings.SIZE == 0:
-            self._gateway.hear(body, session.number if role == packets.READER else 0, held_ms)
-        return b""
+            if role == packets.READER:
+                self._gateway.hear(body, session.number, held_ms)
+            else:
+                self._gateway.hear(body, 0, held_ms, session.number)
 
     def _due_ms(self, number: int) -> int:
         """Members report just after each period's end, one after another within the first half of the grace."""

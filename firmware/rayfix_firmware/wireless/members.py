@@ -2,7 +2,7 @@
 
 import os
 
-from rayfix_firmware.wireless.packets import TOKEN_BYTES
+from rayfix_firmware.wireless.packets import BOARD_BYTES, TOKEN_BYTES
 from rayfix_firmware.wireless.ticks import Timer, since
 
 TYPE_CHECKING = False
@@ -18,18 +18,23 @@ STRANGERS = 16
 
 
 class Session:
-    def __init__(self, name: "Name", number: int, board: bytes, token: bytes) -> None:
+    def __init__(self, name: "Name", number: int, credentials: bytes, token: bytes) -> None:
         self.name = name
         self.number = number
-        self.board = board  # starts with the time of its flashing, so the newer of two compares greater
+        self.credentials = credentials  # its board and its key's pads, which as two objects would take more heap
         self.token = token
         self.sender = 0  # the hash of its address, which unlike the address takes no room on the heap
         self.heard_ms = 0
         self.counter = 0
         self.batch = -1
 
+    @property
+    def board(self) -> bytes:
+        """It starts with the time of its flashing, so the newer of two compares greater."""
+        return self.credentials[:BOARD_BYTES]
+
     def copy(self, name: "Name") -> "Session":
-        copy = Session(name, self.number, bytes(memoryview(self.board)), bytes(memoryview(self.token)))
+        copy = Session(name, self.number, bytes(memoryview(self.credentials)), bytes(memoryview(self.token)))
         copy.sender, copy.heard_ms, copy.counter, copy.batch = self.sender, self.heard_ms, self.counter, self.batch
         return copy
 
@@ -46,11 +51,11 @@ class Members:
         self._offers: dict[Name, Session] = {}
         self.unused_offers = 0
 
-    def offer(self, name: "Name", number: int, board: bytes, sender: int, now_ms: int) -> bytes:
+    def offer(self, name: "Name", number: int, credentials: bytes, sender: int, now_ms: int) -> bytes:
         if name in self._offers:
             self._forget(self._offers, name)
             self.unused_offers += 1
-        session = Session(name, number, board, os.urandom(TOKEN_BYTES))
+        session = Session(name, number, credentials, os.urandom(TOKEN_BYTES))
         session.sender, session.heard_ms = sender, now_ms
         self._offers[session.name] = self.by_token[session.token] = session
         return session.token

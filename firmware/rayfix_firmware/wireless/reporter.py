@@ -2,10 +2,11 @@
 
 import struct
 
-from rayfix_firmware.wireless import packets
+from rayfix_firmware.wireless import keys, packets
 from rayfix_firmware.wireless.listener import Listener
 from rayfix_firmware.wireless.outbox import BATCH_READINGS
 from rayfix_firmware.wireless.roster import Roster
+from rayfix_firmware.wireless.sealing import unseal
 from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer, since
 from rayfix_firmware.wireless.uplink import JOINED, Uplink
 
@@ -34,11 +35,14 @@ _NO_ROSTER = bytes(packets.VERSION_BYTES)
 
 class Reporter:
     def __init__(
-        self, radio: "Radio", link: "Link", key: packets.SiteKey, role: int, name: str, board: bytes, vitals: "Vitals"
+        self, radio: "Radio", link: "Link", key: keys.Key, role: int, name: str, board: bytes, vitals: "Vitals"
     ) -> None:
         self.radio = radio
         self.uplink = Uplink(link, key, role, name, board)
         self.listener = Listener()
+        self.mail = b""  # from the host, for whoever polls this to take
+        self.answer = b""
+        self._sent_kind = packets.FETCH
         self._key = key
         self._role = role
         self._vitals = vitals
@@ -64,11 +68,21 @@ class Reporter:
         if answer:
             self._number, self.listener.enrolling_dbm, due_ms, version, size, piece = answer
             self._report.hasten(now_ms, due_ms)
-            self._collect_roster(version, size, piece)
+            if version != self._offered:
+                self._offered, self._fetched = version, b""
+            elif piece and self._sent_kind != packets.FETCH:
+                self.mail = piece
+                return  # so that its answer goes next
+            elif piece and version != self._version:
+                self._collect_roster(size, piece)
         if self.uplink.can_send(now_ms):
             batch = self._next_batch(now_ms)
             if batch:
+                self._sent_kind = batch[0]
                 self.uplink.send(now_ms, batch[0], self._version, batch[1])
+
+    def report_within(self, now_ms: int, delay_ms: int) -> None:
+        self._report.hasten(now_ms, delay_ms)
 
     def is_joined(self) -> bool:
         return self.uplink.state == JOINED
@@ -91,17 +105,15 @@ class Reporter:
             self._uptime_s += elapsed_ms // 1000
             self._second_ms = now_ms - elapsed_ms % 1000
 
-    def _collect_roster(self, version: bytes, size: int, piece: bytes) -> None:
-        if version != self._offered:
-            self._offered, self._fetched = version, b""
-        elif piece and version != self._version:
-            self._fetched += piece
-            if len(self._fetched) >= size:
-                encoded = self._key.unseal(self._fetched)
-                self._fetched = b""
-                if encoded is not None:
-                    self._version, self._extras = version, []
-                    self.listener.follow(Roster(encoded))
+    def _collect_roster(self, size: int, piece: bytes) -> None:
+        self._fetched += piece[keys.SECRET_BYTES :]
+        if len(self._fetched) >= size:
+            roster, self._fetched = self._fetched, b""
+            key = keys.key_of(keys.wrap(piece[: keys.SECRET_BYTES], self._key, roster))
+            encoded = unseal(key, roster[keys.ROSTER_NONCE_BYTES : -packets.SIGNATURE_BYTES])
+            if encoded is not None:
+                self._version, self._extras = self._offered, []
+                self.listener.follow(Roster(encoded))
 
     def _next_batch(self, now_ms: int) -> tuple[int, bytes] | None:
         if self.uplink.state != JOINED:
@@ -109,6 +121,9 @@ class Reporter:
             self.listener.forget_batteries()
         if self.uplink.state != JOINED or self._version != self._offered:
             return packets.FETCH, struct.pack("<H", len(self._fetched))
+        if self.answer:
+            answer, self.answer = self.answer, b""
+            return packets.ANSWER, answer
         outbox = self.listener.outbox
         if self._status.every(now_ms, STATUS_MS) or self.radio.fault != self._reported_fault:
             self._reported_fault = self.radio.fault

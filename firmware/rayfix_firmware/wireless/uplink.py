@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from rayfix_firmware.wireless.keys import Key
     from rayfix_firmware.wireless.links import Link
 
 HELLO_MS = 500
@@ -27,10 +28,11 @@ MAX_TRIES = 16  # about 2 s
 _PACKETS_PER_POLL = 8
 
 SEARCHING, JOINING, JOINED, UNLISTED, REPLACED = "searching", "joining", "joined", "unlisted", "replaced"
+STRUCK_OFF = "struck-off"
 
 
 class Uplink:
-    def __init__(self, link: "Link", key: packets.SiteKey, role: int, name: str, board: bytes) -> None:
+    def __init__(self, link: "Link", key: "Key", role: int, name: str, board: bytes) -> None:
         self.link = link
         self._key = key
         self._role = role
@@ -115,7 +117,8 @@ class Uplink:
     def _welcome(self, now_ms: int, packet: bytes, address: "Any") -> None:
         token, verdict = struct.unpack_from(packets.WELCOME_HEAD, packet)[3:]
         if verdict != packets.ACCEPTED:
-            self.state = UNLISTED  # another gateway may yet answer the same hello
+            # Another gateway may yet answer the same hello.
+            self.state = STRUCK_OFF if verdict == packets.STRUCK_OFF else UNLISTED
             return
         self.state, self._token, self._gateway, self.counter = JOINING, token, address, 0
         self._wait.start(now_ms, 0)

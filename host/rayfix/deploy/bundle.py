@@ -2,6 +2,7 @@
 
 import ast
 import json
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 FIRMWARE_ROOT = Path(rayfix_firmware.__file__).parent.parent
 GATEWAY_ENTRY = "rayfix_firmware.gateway.main"
+_PARSING = threading.Lock()
+"""In Python 3.11, `ast.parse` fails if two threads are in it, as when several readers are updated."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,9 @@ def _path_of(module: str) -> str | None:
 
 
 def _imports(source: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
+    with _PARSING:
+        tree = ast.parse(source)
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:

@@ -70,12 +70,14 @@ def find_trouble(summary: Mapping[str, Any]) -> Trouble | None:
             "again with `rayfix flash SITE --role gateway`; for a new tag, run `rayfix enrol SITE`",
             3,
         )
+    if uplink == "struck-off":
+        return Trouble(f"this board is struck off: flash it again as {summary.get('name')!r} to give it new keys", 2)
     if uplink == "replaced":
         return Trouble(f"a board flashed later is also called {summary.get('name')!r}: rename or unplug one", 2)
     if uplink != "joined":
         return Trouble(
             "no gateway answered, and it will keep calling: check that the gateway is powered, was flashed from "
-            f"this site's folder, and {_NO_GATEWAY[summary.get('link', 'udp')]}",
+            f"this site's folder by rayfix 0.3 or later, and {_NO_GATEWAY[summary.get('link', 'udp')]}",
             10,
         )
     return None

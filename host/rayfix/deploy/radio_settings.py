@@ -1,7 +1,6 @@
 """The parts of a board's radio configuration, as rayfix_firmware.wireless.hardware reads them."""
 
 import hashlib
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,12 +27,13 @@ FREE_UARTS = {
 }
 """Each with a setting that suits it. An ESP32's UART 0 is its REPL."""
 LAST_CHANNEL = 11
-FLASHED_BYTES = 6
+WIFI_ROUTE_MS = 30_000
+ROUTE_MS = 5_000
+"""How long a member that has an old route and a new one tries each, without Wi-Fi and with it."""
 
 
-def flash_stamp() -> str:
-    """Of two boards with one name, the one with the later stamp is used."""
-    return (time.time_ns() // 1_000_000).to_bytes(FLASHED_BYTES).hex()
+def longest_route_ms(board: str) -> int:
+    return WIFI_ROUTE_MS if board in WIRELESS_BOARDS and board != VIRTUAL_BOARD else ROUTE_MS
 
 
 def udp_port(network: Network, key: bytes) -> int:

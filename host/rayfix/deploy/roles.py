@@ -1,5 +1,6 @@
 """What `rayfix flash` puts on a board for each role, and how it then checks the board."""
 
+import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +12,9 @@ from uuid import uuid4
 from serial import Serial
 
 from rayfix.deploy import confirming, radio_settings
+from rayfix.deploy.bundle import firmware_sources
 from rayfix.deploy.radio_settings import Prompt
+from rayfix.enrolment.enrolling import site_listing
 from rayfix.enrolment.roster import access_points, anchor_listing, encode_identity, tag_listing
 from rayfix.errors import RayfixError
 from rayfix.gateway_memory import Radios
@@ -23,12 +26,14 @@ from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
 from rayfix.site.steps import edit_site
 from rayfix_firmware.wireless import packets
+from rayfix_firmware.wireless.keys import key_of
 
 log = logging.getLogger(__name__)
 
 _HUB = "rayfix_firmware.wireless.hub"
 _READER = "rayfix_firmware.wireless.reader"
 _BEACON = "rayfix_firmware.wireless.beacon"
+_BUILD_BYTES = 8
 _RADIOS = {"gateway": ("ble", "xbee"), "reader": ("ble", "xbee"), "tag": ("ble", "wifi")}
 
 
@@ -77,10 +82,10 @@ def plan_site(site: Site, role: str, board: str, options: RadioOptions, ask: Pro
     if role == "gateway":
         plan = _gateway(named, named, board, ask)
     elif role == "reader":
-        plan = _member(named, packets.READER, name, options.radio or "ble", board, options, ask)
+        plan = plan_member(named, packets.READER, name, options.radio or "ble", board, options.link, ask=ask)
     elif scans:
         _need_access_points(named)
-        plan = _member(named, packets.TAG, name, "wifi", board, options, ask)
+        plan = plan_member(named, packets.TAG, name, "wifi", board, options.link, ask=ask)
     else:
         plan = _beacon(named, name, board)
 
@@ -170,15 +175,15 @@ def _gateway(site: Site, served: Site, board: str, ask: Prompt | None) -> RolePl
         log.warning("A %s has no Wi-Fi, so it takes readings only from its host.", board)
         return None
     store = secrets_of(site)
-    key = keys.site_key(store)
-    links = radio_settings.gateway_links(site.network, key, board)
-    config = _hub_config(site, served, key, keys.stored_irks(store)) | {"links": links}
+    site_keys, flashed = keys.site_keys(store), keys.next_stamp(store)
+    links = radio_settings.gateway_links(site.network, site_keys.site, board)
+    config = _hub_config(site, served, site_keys, flashed) | site_listing(site) | {"links": links}
     if own:
         index = Names(served.anchor_ids).index(own)
         if index < 0:
             raise RayfixError(f"the model has no anchor {own!r}: use one of {', '.join(served.anchor_ids)}")
         radio = radio_settings.radio(site.network.gateway_radio, site.network, board, links)
-        config |= {"role": packets.READER, "name": served.anchor_ids[index], "radio": radio}
+        config |= _identity(site_keys, packets.READER, served.anchor_ids[index], flashed) | {"radio": radio}
     return _finish(None, config, board, store, ask)
 
 
@@ -188,38 +193,51 @@ def _self_locating_tag(trained: Site, board: str, options: RadioOptions) -> Role
     site = load_site(options.site) if options.site else trained
     _need_access_points(site)
     tag = tag_named(site, options.tag or "")
-    config = _hub_config(site.model_copy(update={"tags": (tag,)}), trained, keys.new_key(), {})
-    config |= {
-        "links": [],
-        "role": packets.TAG,
-        "name": tag.id,
-        "radio": radio_settings.radio("wifi", site.network, board),
-    }
+    own_keys, flashed = keys.SiteKeys(keys.new_key(), keys.new_key()), bytes(packets.STAMP_BYTES).hex()
+    config = _hub_config(site, trained, own_keys, flashed) | _identity(own_keys, packets.TAG, tag.id, flashed)
+    config |= tag_listing(site.model_copy(update={"tags": (tag,)}), own_keys.gateway, {})
+    config |= {"links": [], "radio": radio_settings.radio("wifi", site.network, board)}
     return RolePlan(None, (_HUB,), config, lambda port: confirming.confirm_gateway(port, config, None))
 
 
-def _hub_config(site: Site, served: Site, key: bytes, irks: dict[str, bytes]) -> dict[str, Any]:
-    listings = tag_listing(site, key, irks) | anchor_listing(site, served.anchor_ids, key)
-    return {**_common(key), **listings, "period_ms": served.period_ms}
+def _hub_config(site: Site, served: Site, site_keys: keys.SiteKeys, flashed: str) -> dict[str, Any]:
+    config = {"key": site_keys.gateway.hex(), "flashed": flashed, "firmware": version("rayfix")}
+    return config | anchor_listing(site, served.anchor_ids, site_keys.gateway) | {"period_ms": served.period_ms}
 
 
-def _member(
-    site: Site, role: int, name: str, radio_kind: str, board: str, options: RadioOptions, ask: Prompt | None
+def plan_member(
+    site: Site,
+    role: int,
+    name: str,
+    radio_kind: str,
+    board: str,
+    link_kind: str | None,
+    flashed: str | None = None,
+    ask: Prompt | None = None,
 ) -> RolePlan:
+    """Plan a reader or a reporting tag. An update gives the time that it was `flashed`, and so keeps its keys."""
     radio_settings.check_radio(radio_kind, board)
-    kind = options.link or site.network.link
+    own_link = None if link_kind == site.network.link and not flashed else link_kind
+    kind = own_link or site.network.link
     if kind != site.network.link and not (kind == "uart" and site.network.gateway_uarts):
         raise RayfixError(f"the gateway doesn't listen on {kind}: set link or gateway_uarts in site.toml's [network]")
     store = secrets_of(site)
-    key = keys.site_key(store)
-    link = radio_settings.member_link(kind, site.network, key, board)
+    site_keys = keys.site_keys(store)
+    link = radio_settings.member_link(kind, site.network, site_keys.site, board)
     radio = radio_settings.radio(radio_kind, site.network, board, [link])
-    config = {**_common(key), "role": role, "name": name, "radio": radio, "links": [link]}
-    return _finish(_READER, config, board, store, ask)
+    flashed = flashed or keys.next_stamp(store)
+    update_key = site_keys.update(role, name, flashed)
+    config = _identity(site_keys, role, name, flashed) | {"update_key": update_key.hex(), "firmware": version("rayfix")}
+    config |= {"board": board, "radio": radio, "links": [link], "own_link": own_link}
+    plan = _finish(_READER, config, board, store, ask)
+    config["route_ms"] = radio_settings.WIFI_ROUTE_MS if "wifi" in config else radio_settings.ROUTE_MS
+    everything = json.dumps([firmware_sources([_READER]), config], sort_keys=True)
+    config["build"] = key_of(update_key).derive(b"build" + everything.encode())[:_BUILD_BYTES].hex()
+    return plan
 
 
-def _common(key: bytes) -> dict[str, Any]:
-    return {"key": key.hex(), "flashed": radio_settings.flash_stamp(), "firmware": version("rayfix")}
+def _identity(site_keys: keys.SiteKeys, role: int, name: str, flashed: str) -> dict[str, Any]:
+    return {"role": role, "name": name, "flashed": flashed, "member_key": site_keys.member(role, name, flashed).hex()}
 
 
 def _finish(entry: str | None, config: dict[str, Any], board: str, store: Secrets, ask: Prompt | None) -> RolePlan:

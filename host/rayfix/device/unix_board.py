@@ -20,7 +20,7 @@ HEAP_BYTES = BOARDS["unix"].ram_bytes * 5 // 4
 """The collector's tables take some, and objects are larger than on a 32-bit board."""
 INTERRUPT_PATIENCE_S = 5.0
 LOCAL_MODES = 3
-PRIVATE_FILES = 0o077  # a board's configuration holds the site's key
+PRIVATE_FILES = 0o077  # a board's configuration holds its keys
 
 
 class UnixBoard:

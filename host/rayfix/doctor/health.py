@@ -31,9 +31,9 @@ class Finding(NamedTuple):
     text: str
 
 
-def check_firmware(subject: str, firmware: str) -> Iterator[Finding]:
+def check_firmware(subject: str, firmware: str, step: str = "flash it again") -> Iterator[Finding]:
     if firmware != version("rayfix"):
-        yield Finding(Level.NOTE, subject, f"has firmware {firmware}: flash it again to get {version('rayfix')}")
+        yield Finding(Level.NOTE, subject, f"has firmware {firmware}: {step} to get {version('rayfix')}")
 
 
 def check_gateway(gateway: Conversation, site: Site | None) -> Iterator[Finding]:
@@ -90,7 +90,7 @@ def _check_member(name: str, report: dict[str, Any] | None) -> Iterator[Finding]
         return
     if "rival" in report:
         yield Finding(Level.PROBLEM, name, news.duplicate_warning(name, report["board"], report["rival"]))
-    yield from check_firmware(name, status.firmware)
+    yield from check_firmware(name, status.firmware, "run `rayfix update SITE`")
     if status.fault:
         yield Finding(Level.PROBLEM, name, f"its radio doesn't work: {status.fault}")
         return

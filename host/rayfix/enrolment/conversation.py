@@ -64,7 +64,8 @@ def converse(port: str | None) -> Iterator[Conversation]:
 
     def keep(batch: list[Record]) -> None:
         for record in batch:
-            records.put(record)
+            if isinstance(record, Run | Heartbeat | RadioNews):
+                records.put(record)
 
     name = find_port(port)
     with borrowed(name), ThreadPoolExecutor(1) as pool:

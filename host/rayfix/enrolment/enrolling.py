@@ -61,7 +61,7 @@ def site_listing(site: Site) -> dict[str, Any]:
     store = secrets_of(site)
     if not keys.has_site_key(store):
         raise RayfixError(f"{store.path} has no site key: restore it, or start with `rayfix flash SITE --role gateway`")
-    return tag_listing(site, keys.site_key(store), keys.stored_irks(store))
+    return tag_listing(site, keys.site_keys(store).gateway, keys.stored_irks(store), keys.struck_off(store))
 
 
 def _sendable(listing: dict[str, Any]) -> dict[str, Any]:
@@ -71,10 +71,10 @@ def _sendable(listing: dict[str, Any]) -> dict[str, Any]:
     return listing
 
 
-def _refusal(site: Site) -> str:
+def refusal(site: Site) -> str:
     return (
-        f"the gateway didn't take the tags of {folder_of(site)}: it was flashed with another site key, or has no room "
-        "for them while it runs. Check the folder, or flash it again"
+        f"the gateway didn't take the tags of {folder_of(site)}: it was flashed with another site key or before rayfix "
+        "0.3, or has no room for them while it runs. Check the folder, or flash it again"
     )
 
 
@@ -91,7 +91,7 @@ class TagSender:
         """A site that has no readers of ours needs nothing."""
         if keys.has_site_key(secrets_of(site)):
             listing = site_listing(site)
-            self._seen, self._refusal = {listing_version(listing)}, _refusal(site)
+            self._seen, self._refusal = {listing_version(listing)}, refusal(site)
             self._session.ask_radios(_sendable(listing))
 
     def _check(self, records: list[Record]) -> None:
@@ -111,7 +111,7 @@ def update_gateway(gateway: Conversation, site: Site) -> None:
     listing = site_listing(site)
     wanted = listing_version(listing)
     if gateway.ask({})["roster"] != wanted and gateway.ask(_sendable(listing))["roster"] != wanted:
-        raise RayfixError(_refusal(site))
+        raise RayfixError(refusal(site))
 
 
 def slots_warning(heartbeat: Heartbeat, site: Site) -> str | None:

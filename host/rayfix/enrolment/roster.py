@@ -11,11 +11,13 @@ from rayfix.errors import RayfixError
 from rayfix.site.schema import Site
 from rayfix.site.tags import Tag, spell_ibeacon, spell_mac
 from rayfix_firmware.wireless import identity
-from rayfix_firmware.wireless.packets import VERSION_BYTES, SiteKey
+from rayfix_firmware.wireless.keys import ROSTER_NONCE_BYTES, key_of, roster_secret
+from rayfix_firmware.wireless.packets import VERSION_BYTES
 from rayfix_firmware.wireless.roster import encode_roster
+from rayfix_firmware.wireless.sealing import seal
 
 KINDS = {"mac": identity.MAC, "ibeacon": identity.IBEACON, "eddystone": identity.EDDYSTONE, "xbee": identity.XBEE}
-_NAMES_DIGEST = b"\x00"  # matches no radio; it makes renaming a tag change the roster's version
+_NAMES_DIGEST = b"\x00"  # matches no radio; with it, a renaming or a striking off changes the roster's version
 
 
 def encode_identity(kind: str, text: str) -> bytes:
@@ -57,7 +59,10 @@ def access_points(site: Site) -> dict[str, bytes]:
     return found
 
 
-def tag_listing(site: Site, key: bytes, irks: Mapping[str, bytes]) -> dict[str, Any]:
+def tag_listing(
+    site: Site, key: bytes, irks: Mapping[str, bytes], struck_off: Mapping[tuple[int, str], str] | None = None
+) -> dict[str, Any]:
+    """`key` is the gateway's."""
     owners: dict[bytes, int] = {}
     for number, tag in enumerate(site.tags):
         ways = {kind: encode_identity(kind, text) for kind, text in identities_of(tag).items()}
@@ -70,8 +75,12 @@ def tag_listing(site: Site, key: bytes, irks: Mapping[str, bytes]) -> dict[str, 
                     "tell them apart: enrol each again with `rayfix enrol SITE TAG`"
                 )
     entries = [(number, encoded) for encoded, number in owners.items()]
-    entries.append((0, _NAMES_DIGEST + hashlib.sha256(json.dumps(site.tag_ids).encode()).digest()[:8]))
-    return {"tags": list(site.tag_ids), "roster": _seal(entries, key)}
+    names = {
+        "tags": list(site.tag_ids),
+        "struck_off": sorted([*name, stamp] for name, stamp in (struck_off or {}).items()),
+    }
+    entries.append((0, _NAMES_DIGEST + hashlib.sha256(json.dumps(names).encode()).digest()[:8]))
+    return {**names, "roster": _seal(entries, key)}
 
 
 def anchor_listing(site: Site, anchors: Sequence[str], key: bytes) -> dict[str, Any]:
@@ -87,7 +96,10 @@ def anchor_listing(site: Site, anchors: Sequence[str], key: bytes) -> dict[str, 
 
 
 def _seal(entries: list[tuple[int, bytes]], key: bytes) -> str:
-    return base64.b64encode(SiteKey(key).seal(encode_roster(entries))).decode()
+    """Encrypt a roster under a secret of its own, and sign it for the gateway."""
+    gateway, plain = key_of(key), encode_roster(entries)
+    nonce = gateway.derive(b"nonce" + plain)[:ROSTER_NONCE_BYTES]
+    return base64.b64encode(gateway.sign(nonce + seal(key_of(roster_secret(gateway, nonce)), plain))).decode()
 
 
 def listing_version(listing: Mapping[str, Any]) -> str:

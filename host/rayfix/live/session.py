@@ -60,6 +60,9 @@ class Session:
         """Have it called with the latest records several times a second, on the thread that called `run`."""
         self._subscribers.functions += (subscriber,)
 
+    def unsubscribe(self, subscriber: Subscriber) -> None:
+        self._subscribers.functions = tuple(other for other in self._subscribers.functions if other != subscriber)
+
     def errors(self) -> list[str]:
         """Say what is wrong with the log, the connections and the outputs."""
         own = [self.log and self.log.trouble, *(delivery.error for delivery in self._deliveries)]

@@ -81,7 +81,8 @@ class Station:
                 session.subscribe(subscriber)
             self.watcher.follow_model(self.running_model())
             self._forget_erased()
-            self.supervisor.start(session, partial(_send_tags, TagSender(session)), site)
+            self.tag_sender = TagSender(session)
+            self.supervisor.start(session, partial(_send_tags, self.tag_sender), site)
             stack.callback(self.supervisor.close)
             for work, stop in (session.run, session.stop), (self._keep_house, self._stopping.set):
                 thread = threading.Thread(target=self._work, args=[work], daemon=True)

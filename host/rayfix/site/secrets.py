@@ -17,7 +17,7 @@ from rayfix.site.transaction import locked, recover
 
 SECRETS_FILE = "secrets.toml"
 _OWNER_ONLY = 0o600
-_HEADING = "# Keys and passwords. Keep a copy somewhere safe: without the site key, every reader must be reflashed.\n"
+_HEADING = "# Keys and passwords. Keep a copy somewhere safe: without the keys, every reader must be reflashed.\n"
 
 
 class Secrets:

@@ -11,7 +11,7 @@ from rayfix_firmware import protocol, readings
 from rayfix_firmware.gateway.core import Gateway
 from rayfix_firmware.gateway.locator import Locator
 from rayfix_firmware.gateway.server import Server
-from rayfix_firmware.wireless import hardware, packets, ticks
+from rayfix_firmware.wireless import packets, radios, ticks
 from rayfix_firmware.wireless.hub import Hub
 from support.scripted_host import ScriptedHost
 
@@ -61,7 +61,7 @@ class Board:
 class ReaderBoard(Board):
     def __init__(self, world, anchor, config):
         super().__init__(world, anchor + 1)
-        self.reporter = hardware.reporter(config, self.socket)
+        self.reporter = radios.reporter(config, self.socket)
         self.reporter.listener.heard = ticks.TICKS_MASK - 500
         self.driver = self.reporter.radio._ble
 

@@ -3,6 +3,7 @@ import { h } from "../dom.js";
 import { gatewayForm, readerForm } from "../model/flashing.js";
 import { jobProgress } from "../model/jobs.js";
 import { state } from "../state.js";
+import { updateControls } from "./updates.js";
 
 export const boardsStep = {
   title: "Boards",
@@ -24,6 +25,7 @@ export const boardsStep = {
       h("p.muted", gateway.message, " ", gateway.unknown_anchors.length > 0 && lacking),
       gatewayForm(!ready),
       ready && [h("h3", "Each reader in turn"), readerForm(state.anchors.some((anchor) => anchor.state !== "up"))],
+      updateControls(),
     ];
   },
 };
