@@ -1,6 +1,6 @@
 """A gateway's capacity when its readings come from readers, on the emulated Pico. docs/radios.md explains the figures.
 
-python benchmarks/network.py [--tags 50 100] [--board picow]      with RAYFIX_SITES set
+python benchmarks/network.py [--tags 50 100] [--board picow] [--pass-through]      with RAYFIX_SITES set
 """
 
 import argparse
@@ -20,7 +20,7 @@ import rayfix
 from emulated.lockstep import LockstepWire
 from emulated.pico import Pico
 from rayfix.deploy import radio_settings
-from rayfix.deploy.flashing import FlashOptions, flash_model
+from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
 from rayfix.deploy.roles import RadioOptions
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
@@ -70,9 +70,9 @@ def record_readers(site, rows):
     return bytes(recording), len(sent)
 
 
-def install(pico, model, site, recording):
-    """The emulated board has no Wi-Fi, so the RAM that the driver would take on the model's board is set aside."""
-    driver_bytes = BOARDS["pico"].ram_bytes - BOARDS[model.board].ram_bytes
+def install(pico, model, board, site, recording):
+    """The emulated board has no Wi-Fi, so the RAM that the driver would take on `board` is set aside."""
+    driver_bytes = BOARDS["pico"].ram_bytes - BOARDS[board].ram_bytes
     with open_port(pico.port) as port:
         repl = Repl(port)
         source = (DRIVERS / "recorded_socket.py").read_text(encoding="utf-8")
@@ -80,16 +80,20 @@ def install(pico, model, site, recording):
         repl.write_file("boot.py", f"driver = bytearray({driver_bytes})".encode())
         repl.write_file("readers.bin", recording)
     with mock.patch.multiple(radio_settings, VIRTUAL_BOARD="pico", WIRELESS_BOARDS=("pico",)):
-        flash_model(model, pico.port, FlashOptions(radio=RadioOptions(site=site.folder)))
+        if model:
+            flash_model(model, pico.port, FlashOptions(radio=RadioOptions(site=site.folder)))
+        else:
+            flash_role(site, "gateway", pico.port)
 
 
-def measure(pico, tags, readings):
+def measure(pico, tags, readings, passes_through):
+    """A gateway that passes readings through has given a tag's fix once it has sent the readings for it."""
     pico.power_cycle()
     with pico.paused():
         pico.run(2)
         wire = LockstepWire(pico)
         source = LiveSource(wire, wire)
-        records, arrivals, marks = [], [], []
+        records, arrived, marks = [], {}, []
 
         def take(batch):
             if only(Reading, batch) and not only(Reading, records):
@@ -97,9 +101,11 @@ def measure(pico, tags, readings):
                     wire.at(wire.now + after_s, lambda: marks.append((pico.time_s, pico.busy_s)))
                 wire.at(wire.now + WARM_UP_S + MEASURED_S + 5.5, source.stop)
             records.extend(batch)
-            arrivals.extend((fix.time, wire.time()) for fix in only(Fix, batch))
+            for record in only(Reading if passes_through else Fix, batch):
+                arrived[record.time // 1 + passes_through, record.tag] = wire.time()
 
         source.run(take)
+    arrivals = [(time_s, arrived_s) for (time_s, _), arrived_s in arrived.items()]
     first_s = arrivals[0][0] + WARM_UP_S
     delays = [arrived_s - time_s for time_s, arrived_s in arrivals if first_s <= time_s < first_s + MEASURED_S]
     (began_s, busy_before_s), (ended_s, busy_s) = marks
@@ -116,14 +122,14 @@ def measure(pico, tags, readings):
     }
 
 
-def figures_for(tags, board):
+def figures_for(tags, board, passes_through=False):
     tetam = rayfix.load_site(Path(os.environ.get("RAYFIX_SITES", "")) / "tetam")
     listed = [{"id": f"tag-{number:03}", "mac": address(number).hex()} for number in range(tags)]
     with tempfile.TemporaryDirectory() as folder, Pico() as pico:
         site = save_site(Path(folder), site_data(tetam) | {"tags": listed})
         recording, readings = record_readers(site, survey_rows(tetam))
-        install(pico, rayfix.train(tetam, tags=tags, board=board), site, recording)
-        figures = measure(pico, tags, readings)
+        install(pico, None if passes_through else rayfix.train(tetam, tags=tags, board=board), board, site, recording)
+        figures = measure(pico, tags, readings, passes_through)
     return figures | {"keeps_up": keeps_up(figures) and not figures["restarts"]}
 
 
@@ -131,10 +137,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tags", type=int, nargs="+", default=[50, 75, 100, 120])
     parser.add_argument("--board", choices=["pico", "picow"], default="pico", help="whose RAM the gateway has")
+    parser.add_argument("--pass-through", action="store_true", help="flash no model, as for --port with --on-host")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     for tags in arguments.tags:
-        print(json.dumps(figures_for(tags, arguments.board)), flush=True)
+        print(json.dumps(figures_for(tags, arguments.board, arguments.pass_through)), flush=True)
 
 
 if __name__ == "__main__":

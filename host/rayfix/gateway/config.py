@@ -18,6 +18,8 @@ FEWEST_HOST_NUMBERS = 64
 KERNELS = "rayfix_kernels"
 BACKLOG_BYTES = [3 * 1024, 16 * 1024, 5 * 1024]
 """For events, fixes and raw readings."""
+PASS_THROUGH_BACKLOG_BYTES = [3 * 1024, 256, 21 * 1024 - 256]
+"""With no model there are no fixes, and readings get their room."""
 
 
 def gateway_config(model: "Model | None", site: "Site", slots: int | None = None) -> dict[str, Any]:
@@ -39,7 +41,7 @@ def gateway_config(model: "Model | None", site: "Site", slots: int | None = None
         "anchors": len(legend.anchors),
         "slots": slots,
         "host_numbers": min(readings.TAG_NUMBERS // 2, max(FEWEST_HOST_NUMBERS, slots + 16)),
-        "backlog_bytes": BACKLOG_BYTES,
+        "backlog_bytes": BACKLOG_BYTES if model else PASS_THROUGH_BACKLOG_BYTES,
         "kernels": KERNELS,
         "program": program.name if program else None,
         "state_bytes": program.bytes("state") if program else 0,
