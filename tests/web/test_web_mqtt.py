@@ -104,3 +104,11 @@ def test_training_is_for_the_computer_and_can_be_cancelled(server, broker, train
         eventually(lambda: [run.model for run in server.station.state.equipment.runs()] == [load_model(model).hash])
         report = "espresense/devices/dog/a2", {"rssi": -60}
         eventually(lambda: heard.publish(*report) or heard.on("rayfix/small/tags/dog"))
+
+
+def test_a_tag_that_espresense_cannot_follow_is_shown_until_it_is_mended(server, broker):
+    with broker:
+        server.edit(tags=[{"id": f"irk:{'ab' * 16}"}])
+        eventually(lambda: "ESPresense's reports can't be read" in (server.get("status")["problem"] or ""))
+        server.edit(tags=[{"id": "cat"}])
+        eventually(lambda: server.get("status")["problem"] is None)

@@ -39,11 +39,11 @@ def command(
         session = open_session(
             source, LogOptions(log, keep_days, max_readings, keep_event_days) if log else None, loaded
         )
-        session.add_output(_printer(session, output, is_terminal, source, must_finish=bool(replay and log)))
         if loaded:
             from rayfix.service.alerting import raise_alerts
 
             raise_alerts(session, source, log, tell_of_tags=True)
+        session.add_output(_printer(session, output, is_terminal, source, must_finish=bool(replay and log)))
         interruptions = _stop_on_signals(session, output)
         session.run()
     if output.error and not is_terminal:

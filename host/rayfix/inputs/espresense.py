@@ -1,20 +1,24 @@
 """Feed a session's gateways with what ESPresense's nodes report."""
 
+import logging
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from rayfix.errors import RayfixError
 from rayfix.inputs.espresense_payloads import SUBSCRIPTIONS, Nodes, aliases_of
 from rayfix.inputs.espresense_reports import MEAN_OVER_S, HeldReports, Report
 from rayfix.live.interfaces import Input
 from rayfix.live.session import Session
 from rayfix.mqtt.broker import Broker
-from rayfix.records import Averaging, Gain, Health, Record, Run
+from rayfix.records import Averaging, Connection, Gain, Health, Record, Run
 from rayfix.site.keys import stored_irks
 from rayfix.site.secrets import Secrets
 
 if TYPE_CHECKING:
     from rayfix.site.schema import Site
+
+logger = logging.getLogger(__name__)
 
 
 class Espresense(Input):
@@ -25,7 +29,7 @@ class Espresense(Input):
         self._nodes: Nodes | None = None
         self._reports = HeldReports()
         self._up: dict[str, bool] = {}
-        self._has_means = False
+        self._has_means = self._has_listened = False
 
     def poll(self, records: list[Record]) -> None:
         state = self._session.state
@@ -35,16 +39,22 @@ class Espresense(Input):
             elif isinstance(record, Health) and not record.up and self._up.get(record.anchor):
                 # A gateway that also has readers calls every other anchor down. A node's next report puts that right.
                 del self._up[record.anchor]
-        if not self._nodes and state.site and not state.site.anchors:
+        if not self._has_listened and state.site and not state.site.anchors:
             self._listen([])
         if self._broker.error:  # the nodes' silence says nothing about the tags
             self._set_up(self._up, False)
         self._session.feed(self._reports.due(time.time(), state.timing_s()[0]))
 
     def _listen(self, runs: list[Run]) -> None:
-        site = self._session.state.site
-        aliases = _aliases(site) if site else {tag: tag for run in runs for tag in run.tags}
-        self._nodes = Nodes([anchor for run in runs for anchor in run.legend.anchors], aliases)
+        site, error = self._session.state.site, None
+        try:
+            aliases = _aliases(site) if site else {tag: tag for run in runs for tag in run.tags}
+            self._nodes = Nodes([anchor for run in runs for anchor in run.legend.anchors], aliases)
+        except RayfixError as refusal:  # a mistake in the site's files, which may be mended while this runs
+            self._nodes, error = None, f"ESPresense's reports can't be read: {refusal}."
+            logger.warning("%s", error)
+        self._has_listened = True
+        self._session.publish(Connection(time.time(), "ESPresense", error))
         self._session.feed(Health(time.time(), anchor, up) for anchor, up in self._up.items())
         self._broker.subscribe(SUBSCRIPTIONS, self._read, "listening for ESPresense's nodes")
 

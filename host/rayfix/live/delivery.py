@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 
 from rayfix.drops import count_drops
@@ -11,6 +12,7 @@ from rayfix.text import counted
 
 logger = logging.getLogger(__name__)
 
+RECOVERY_S = 600
 MOST_WAITING = 200_000
 """Records. Past this the oldest are dropped, and events and alerts last of all."""
 
@@ -25,6 +27,7 @@ class Delivery:
         self._is_due = self._is_finishing = False
         self._being_written = self._dropped = 0
         self._failure: str | None = None
+        self._failed_at = 0.0
 
     @property
     def error(self) -> str | None:
@@ -76,6 +79,9 @@ class Delivery:
             if not self._failure:
                 logger.exception("%s failed, and may miss records", self.output.name)
             self._failure = f"{self.output.name} failed, and may have missed records: {error!r}."
+            self._failed_at = time.monotonic()
+        if time.monotonic() > self._failed_at + RECOVERY_S:
+            self._failure = None
 
     def _shed(self) -> None:
         oldest = [self._waiting.popleft() for _ in range(len(self._waiting) - MOST_WAITING // 2)]
