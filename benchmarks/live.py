@@ -1,8 +1,8 @@
 """What `monitor --on-host --mqtt --log` takes of a core, and the alerts that it raises, while every tag rests.
 
-python benchmarks/live.py [--tags 100 512 2000] [--seconds 30]      on Linux, with Mosquitto
+python benchmarks/live.py [--tags 100 512 2000] [--nodes 15] [--seconds 30]    on Linux, with Mosquitto
 
-All is simulated: on the example site, ESPresense nodes report each tag that they hear every 5 s.
+All is simulated: on the example site, ESPresense nodes report each tag every 5 s.
 """
 
 import argparse
@@ -59,7 +59,9 @@ def run(folder, broker, client, reports, seconds, rng):
     """Start `monitor`, and return its figures."""
     options = "--on-host", folder / "model", "--site", folder, "--mqtt", broker.url, "--log", folder / "log.db"
     command, began = [sys.executable, "-m", "rayfix", "monitor", *map(str, options)], time.time()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as monitor:
+    # In a session of its own it doesn't share its processor time with the simulated nodes.
+    nowhere = subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=nowhere, stderr=nowhere, start_new_session=True) as monitor:
         report(client, reports, WARM_UP_S, rng)
         before_s, measured_from = cpu_s(monitor), time.time()
         report(client, reports, seconds, rng)
@@ -76,7 +78,7 @@ def run(folder, broker, client, reports, seconds, rng):
     return figures | {"alerts": alerts, "drops": json.loads(drops)}
 
 
-def figures_for(tags, seconds, starts):
+def figures_for(tags, nodes, seconds, starts):
     rng, plan = np.random.default_rng(0), example_site()
     simulator = Simulator(plan)
     with tempfile.TemporaryDirectory() as name, Mosquitto(folder := Path(name)) as broker:
@@ -89,7 +91,7 @@ def figures_for(tags, seconds, starts):
             (round(rng.uniform(0, REPORT_EVERY_S), 1), f"espresense/devices/{tag}/{anchor}", float(level))
             for tag, row in zip(site.tag_ids, levels, strict=True)
             for anchor, level in zip(site.anchor_ids, row, strict=True)
-            if level > -95
+            if level >= np.sort(row)[-nodes]
         )
         client = Client(CallbackAPIVersion.VERSION2)
         client.connect("127.0.0.1", broker.port)
@@ -103,11 +105,12 @@ def figures_for(tags, seconds, starts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tags", type=int, nargs="+", default=[100, 512, 2000])
+    parser.add_argument("--nodes", type=int, default=15, help="how many hear each tag, of the site's 15")
     parser.add_argument("--seconds", type=int, default=30)
     parser.add_argument("--starts", type=int, default=2, help="how often to start it on the same log")
     arguments = parser.parse_args()
     for tags in arguments.tags:
-        for figures in figures_for(tags, arguments.seconds, arguments.starts):
+        for figures in figures_for(tags, arguments.nodes, arguments.seconds, arguments.starts):
             print(json.dumps(figures), flush=True)
 
 

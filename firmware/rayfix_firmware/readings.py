@@ -14,10 +14,11 @@ OLDEST_STEPS = 63
 
 
 def pack(buffer: bytearray, at: int, tag: int, anchor: int, rssi_dbm: int, age_ms: int) -> None:
+    size, steps = -rssi_dbm, age_ms // AGE_STEP_MS
     buffer[at] = tag & 255
     buffer[at + 1] = anchor & 255
-    buffer[at + 2] = (anchor >> 8) << 7 | max(0, min(-rssi_dbm, 127))
-    buffer[at + 3] = (tag >> 8) << 6 | max(0, min(age_ms // AGE_STEP_MS, OLDEST_STEPS))
+    buffer[at + 2] = (anchor >> 8) << 7 | (0 if size < 0 else size if size < 127 else 127)
+    buffer[at + 3] = (tag >> 8) << 6 | (0 if steps < 0 else steps if steps < OLDEST_STEPS else OLDEST_STEPS)
 
 
 def unpack(buffer: bytes, at: int) -> "tuple[int, int, int, int]":

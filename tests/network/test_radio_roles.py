@@ -10,6 +10,7 @@ from rayfix.errors import RayfixError
 from rayfix.site.editing import save_site
 from rayfix.site.loading import load_site, parse_site
 from rayfix.site.secrets import Secrets
+from rayfix_codegen.boards import BOARDS
 from support.radios import IRK, UUID, make_site
 
 POINTS = [{"id": "hall", "mac": "a42bb0000001"}]
@@ -194,3 +195,5 @@ def test_a_site_lists_2000_tags_and_a_gateway_refuses_more_than_its_readers_have
     assert job(960).bundle.config["host_numbers"] == 64
     with pytest.raises(RayfixError, match="lists 2,000 tags, and a gateway's readers can tell 960 apart"):
         job(2000)
+    with pytest.raises(RayfixError, match="tags and anchors don't fit the picow"):
+        job(960).build(BOARDS["picow"])

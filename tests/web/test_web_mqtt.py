@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from rayfix import load_model
+from rayfix import load_model, load_site
 from rayfix.outputs import mqtt
 from rayfix.records import Contact, Reading
+from rayfix.site.editing import save_site, site_data
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
 from support.tools import eventually
@@ -106,9 +107,9 @@ def test_training_is_for_the_computer_and_can_be_cancelled(server, broker, train
         eventually(lambda: heard.publish(*report) or heard.on("rayfix/small/tags/dog"))
 
 
-def test_a_tag_that_espresense_cannot_follow_is_shown_until_it_is_mended(server, broker):
+def test_a_tag_that_espresense_cannot_follow_is_shown_until_it_is_mended(server, broker, trained):
     with broker:
-        server.edit(tags=[{"id": f"irk:{'ab' * 16}"}])
+        save_site(trained, site_data(load_site(trained)) | {"tags": [{"id": f"irk:{'ab' * 16}"}]})
         eventually(lambda: "ESPresense's reports can't be read" in (server.get("status")["problem"] or ""))
         server.edit(tags=[{"id": "cat"}])
         eventually(lambda: server.get("status")["problem"] is None)

@@ -73,8 +73,7 @@ class SilenceAlerts:
     def hear(self, tag: str, time: float, now: float) -> None:
         if self._state.replay_time is None:
             time = min(time, now)
-        # Most readings follow another within moments, and tell nothing new.
-        if time < self.heard.get(tag, -math.inf) + 0.5:
+        if time <= self.heard.get(tag, -math.inf):
             return
         if tag in self.heard:
             self._check(tag, self.heard[tag], time)

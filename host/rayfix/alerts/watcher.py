@@ -1,5 +1,6 @@
 """Holds a site's alert rules against the live state."""
 
+import math
 from typing import TYPE_CHECKING
 
 from rayfix.alerts.equipment import OutageAlerts, check_disk, check_drift
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from rayfix.model.model import Model
 
 TICK_S = 0.5
+SAME_HEARING_S = 0.5
 DRIFT_EVERY_S = 10.0
 
 
@@ -42,8 +44,15 @@ class Watcher:
             self._outages.shift(step_s)
         if (site := self._state.site) and site is not self._site:
             self._follow_site(site, now)
+        drift = self._drift
         for record in records:
-            self._take(record, now)
+            if type(record) is not Reading:
+                self._take(record, now)
+                continue
+            if record.time > self._silence.heard.get(record.tag, -math.inf) + SAME_HEARING_S:  # most tell nothing new
+                self._silence.hear(record.tag, record.time, now)
+            if drift:
+                drift.hear(record)
         # After the events, which may be older than the state.
         for name in dict.fromkeys(record.tag for record in records if isinstance(record, Fix)):
             check_zone(self._ledger, name, self._state.tags.by_name[name])
@@ -90,10 +99,6 @@ class Watcher:
         match record:
             case Event() if record.tag in self._state.removed:
                 pass
-            case Reading():
-                self._silence.hear(record.tag, record.time, now)
-                if drift := self._drift:
-                    drift.hear(record)
             case Fix():
                 # Raw readings are the first to be dropped from a full link, so the fix vouches for the tag too.
                 self._silence.hear(record.tag, min(record.time, now) - record.age - self._site.period, now)

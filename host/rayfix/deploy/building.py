@@ -67,6 +67,11 @@ def build_programs(bundle: Bundle, board: Board, wanted: Format | None = None, c
         build = _build_native(bundle, board, compact)
         if build.ram_bytes + bundle.spare_bytes > board.budget_bytes and not compact:
             build = _build_native(bundle, board, compact=True)
+    if not build.fits() and bundle.config.get("model") == "none":
+        raise DoesNotFitError(
+            f"the site's tags and anchors don't fit the {board.name}: they need {kilobytes(build.ram_bytes)} of RAM, "
+            f"and the firmware leaves {kilobytes(board.budget_bytes)}. Choose a larger board, or split the site"
+        )
     if not build.fits():
         raise DoesNotFitError(
             f"the model doesn't fit the {board.name}: it needs {kilobytes(build.ram_bytes)} of RAM "

@@ -59,15 +59,14 @@ class LiveSource(Source):
 
     def feed(self, records: Iterable[Reading | Health | Gain]) -> None:
         for record in records:
-            if isinstance(record, Health):
+            if isinstance(record, Reading):
+                if len(self._fed) == MOST_FED:
+                    self._drops["stale_readings"] += 1
+                self._fed.append(record)
+            elif isinstance(record, Health):
                 self._fed_health[record.anchor] = record.up
-                continue
-            if isinstance(record, Gain):
+            else:
                 self._gains.note(record)
-                continue
-            if len(self._fed) == MOST_FED:
-                self._drops["stale_readings"] += 1
-            self._fed.append(record)
 
     def ask_radios(self, request: dict[str, Any]) -> None:
         self._requests.append(request)
@@ -142,7 +141,9 @@ class LiveSource(Source):
     def _pass_on(self, link: Link, records: list[Record]) -> None:
         if any(isinstance(record, Event) for record in records):
             self._event_at = self._clock.monotonic()
-        records = self._events([self._with_drops(self._gains.restored(record)) for record in records])
+        records = self._events(
+            [self._gains.restored(one) if type(one) is Reading else self._with_drops(one) for one in records]
+        )
         if link.status.asked_at > self._event_at and link.is_drained():
             records += self._events.release()
         if records:
@@ -184,5 +185,5 @@ class LiveSource(Source):
                 self._drops["stale_readings"] += 1
             else:
                 level_dbm = self._gains.removed(anchor, round(rssi_dbm))
-                heard.append((tag, self._anchors[anchor], level_dbm, int(1000 * max(0, now - when))))
+                heard.append((tag, self._anchors[anchor], level_dbm, int(1000 * (now - when)) if when < now else 0))
         return heard

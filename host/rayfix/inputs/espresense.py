@@ -29,6 +29,7 @@ class Espresense(Input):
         self._nodes: Nodes | None = None
         self._reports = HeldReports()
         self._up: dict[str, bool] = {}
+        self._gains: dict[str, Gain] = {}
         self._has_means = self._has_listened = False
 
     def poll(self, records: list[Record]) -> None:
@@ -55,7 +56,7 @@ class Espresense(Input):
             logger.warning("%s", error)
         self._has_listened = True
         self._session.publish(Connection(time.time(), "ESPresense", error))
-        self._session.feed(Health(time.time(), anchor, up) for anchor, up in self._up.items())
+        self._session.feed([*self._gains.values(), *(Health(time.time(), *item) for item in self._up.items())])
         self._broker.subscribe(SUBSCRIPTIONS, self._read, "listening for ESPresense's nodes")
 
     def _read(self, topic: str, payload: bytes, is_retained: bool) -> None:
@@ -67,16 +68,22 @@ class Espresense(Input):
             elif isinstance(record, Health):
                 self._set_up([record.anchor], record.up)
             elif isinstance(record, Gain):
-                self._session.feed([record])
+                self._set_gain(record)
             else:
                 self._session.publish(record)
 
     def _hold(self, report: Report) -> None:
-        self._set_up([report.anchor], True)
+        if not self._up.get(report.anchor):
+            self._set_up([report.anchor], True)
         self._reports.add(report)
         if report.is_mean and not self._has_means:
             self._has_means = True
             self._session.publish(Averaging(report.time, MEAN_OVER_S))
+
+    def _set_gain(self, gain: Gain) -> None:
+        if self._gains.get(gain.anchor) != gain:
+            self._gains[gain.anchor] = gain
+            self._session.feed([gain])
 
     def _set_up(self, anchors: Iterable[str], up: bool) -> None:
         for anchor in [anchor for anchor in anchors if self._up.get(anchor) != up]:

@@ -56,12 +56,16 @@ class Nodes:
     def _tag(self, device: str, fields: dict[str, Any]) -> str | None:
         if not self._tags:
             self._warn("no tags are listed, so ESPresense's devices are ignored: add their ids to the site's [[tags]]")
+        if device in self._tags:
+            return self._tags[device]
         label = _name_of(fields)
         names = device, fields.get("mac"), f"irk:{fields.get('irk')}", label and NAME_PREFIX + label
         aliases = [alias for alias in names if isinstance(alias, str)]
         return next(filter(None, (self._tags.get(alias) or self._tags.get(_plain(alias)) for alias in aliases)), None)
 
     def _battery(self, report: dict[str, Any], tag: str, now: float) -> list[Battery]:
+        if "mV" not in report and "batt" not in report:
+            return []
         millivolts, percent = (round(report[key]) if is_number(report.get(key)) else None for key in ("mV", "batt"))
         if (millivolts is None and percent is None) or abs(now - self._battery_at.get(tag, 0)) < BATTERY_EVERY_S:
             return []

@@ -94,6 +94,7 @@ class Subscribers(Output):
     """A program's own functions, called one after another. One that fails doesn't keep records from the rest."""
 
     name = "A subscriber"
+    takes_readings = True
 
     def __init__(self) -> None:
         self.functions: tuple[Subscriber, ...] = ()

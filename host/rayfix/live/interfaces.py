@@ -13,7 +13,7 @@ class Input(ABC):
 
     @abstractmethod
     def poll(self, records: list[Record]) -> None:
-        """Pass on what has come. The dispatcher calls this with the latest records, so it must never wait."""
+        """Pass on what has come. The dispatcher calls this, so it must never wait. `records` has no readings."""
 
     def close(self) -> None:  # noqa: B027
         """Pass on what is left. The session still takes it in."""
@@ -23,6 +23,8 @@ class Output(ABC):
     """Takes a session's records on a thread of its own, where it may be slow or fail."""
 
     name: str
+    takes_readings = False
+    """Most records are raw readings, and most outputs have no use for them."""
     error: str | None = None
     """Why records aren't arriving, while they aren't."""
 

@@ -197,11 +197,12 @@ class Session:
             self.log.follow(self.state.site)
             self.log.commit_if_due()
         records, self._passed = self._passed, []
-        self._losses(records)
+        all_but_readings: list[Record] = [record for record in records if type(record) is not Reading]
+        self._losses(all_but_readings)
         for one in inputs:
-            one.poll(records)
+            one.poll(all_but_readings)
         for delivery in self._deliveries:
-            delivery.put(records)
+            delivery.put(records if delivery.output.takes_readings else all_but_readings)
 
     def _take(self, gateway: str, records: list[Record]) -> None:
         self._pass_on(gateway, self.state.apply(gateway, records))

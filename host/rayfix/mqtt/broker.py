@@ -3,12 +3,12 @@
 import contextlib
 import logging
 import queue
+import re
 import ssl
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
@@ -47,10 +47,10 @@ class Broker:
         self.error: str | None = None
         """Why nothing is coming from it now."""
         self._address = address
-        self._handlers: dict[str, Handler] = {}
+        self._handlers: dict[str, tuple[re.Pattern[str], Handler]] = {}
         self._status_topic: str | None = None
         self._online = True
-        self._inbox: queue.SimpleQueue[tuple[Handler, MQTTMessage]] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[MQTTMessage] = queue.SimpleQueue()
         self._answered, self._reconnecting = threading.Event(), threading.Lock()
         self._refusal: ReasonCode | None = None
         self._lost = self._unreadable = 0
@@ -59,7 +59,7 @@ class Broker:
         self._reliable: deque[MQTTMessageInfo] = deque()
         self._purposes: list[str] = []
         self._client = client = Client(CallbackAPIVersion.VERSION2)
-        client.on_connect = self._connected
+        client.on_connect, client.on_message = self._connected, self._queue
         client.on_subscribe, client.on_unsubscribe = self._subscribed, self._acknowledged
         client.reconnect_delay_set(1, 5)
         client.max_queued_messages_set(MOST_WAITING)
@@ -84,25 +84,27 @@ class Broker:
         self._report_losses()
 
     def subscribe(self, topics: Sequence[str], handler: Handler, purpose: str | None = None) -> None:
-        """Subscribing again brings the retained messages again. `purpose` is logged once the broker has agreed."""
+        """Topics may hold `+`. Subscribing again brings what is retained again. `purpose` is logged once it holds."""
         self._purposes += [purpose] if purpose and topics[0] not in self._handlers else []
         for topic in topics:
-            self._handlers[topic] = handler
-            self._client.message_callback_add(topic, partial(self._queue, handler))
+            self._handlers[topic] = re.compile(re.escape(topic).replace(r"\+", "[^/]*")), handler
         self._client.subscribe([(topic, 1) for topic in topics])
 
     def unsubscribe(self, handler: Handler) -> None:
-        for topic in [topic for topic, its in self._handlers.copy().items() if its == handler]:
+        for topic in [topic for topic, (_, its) in self._handlers.copy().items() if its == handler]:
             del self._handlers[topic]
-            self._client.message_callback_remove(topic)
             self._client.unsubscribe(topic)
 
     def deliver(self) -> None:
         """Hand over what has come, and check that the broker still answers."""
+        handlers = list(self._handlers.values())
         for _ in range(self._inbox.qsize()):
-            handler, message = self._inbox.get_nowait()
+            message = self._inbox.get_nowait()
             try:
-                handler(message.topic, bytes(message.payload), message.retain)
+                topic = message.topic
+                for pattern, handler in handlers:  # the client's own matching takes as long as the rest of its work
+                    if pattern.fullmatch(topic):
+                        handler(topic, bytes(message.payload), message.retain)
             except ValueError:
                 self._unreadable += count_drops("mqtt_unreadable")
         if self._client.is_connected():
@@ -257,12 +259,12 @@ class Broker:
         if self._online and payload == b"offline" and not is_retained:
             self._tell_status()  # that was the last will of a connection that broke, which can come late
 
-    def _queue(self, handler: Handler, _client: Client, _data: Any, message: MQTTMessage) -> None:
+    def _queue(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self._heard_at = time.monotonic()
         if len(message.payload) > LARGEST_BYTES or self._inbox.qsize() >= MOST_WAITING:
             self._lost += count_drops("mqtt_lost")
         else:
-            self._inbox.put((handler, message))
+            self._inbox.put(message)
 
     def _report_losses(self) -> None:
         lost, unreadable, self._lost, self._unreadable = self._lost, self._unreadable, 0, 0

@@ -1,7 +1,6 @@
 """rayfix's own topics and payloads."""
 
 import json
-import math
 import re
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -80,6 +79,4 @@ def json_object(payload: bytes) -> dict[str, object]:
 
 
 def is_number(value: object) -> bool:
-    return (
-        isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e11 and not math.isnan(value)
-    )
+    return (type(value) is int or type(value) is float) and abs(value) < 1e11  # which NaN isn't

@@ -16,6 +16,7 @@ class CsvLines(Output):
 
     def __init__(self, stream: TextIO, is_on_host: bool, after_write: Callable[[], None]) -> None:
         self._stream, self._is_on_host, self._after_write = stream, is_on_host, after_write
+        self.takes_readings = not is_on_host
         self._shown: type | None = None
 
     def write(self, records: list[Record]) -> None:

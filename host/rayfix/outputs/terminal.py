@@ -29,6 +29,7 @@ class LiveTable(Output):
     """Draws the live state, except while the terminal `is_paused`. Messages appear above it."""
 
     name = "The terminal"
+    takes_readings = True
 
     def __init__(self, state: LiveState, is_paused: Callable[[], bool], live: Live | None = None) -> None:
         self._state, self._is_paused = state, is_paused
