@@ -53,7 +53,21 @@ class Alert(NamedTuple):
     zone: str | None = None
     gateway: str | None = None
     withdraws: float | None = None
-    """The time of the alert that this one ends, if it ends only because its rule or subject was removed."""
+    """The time of the alert that this one ends, if it ends only because that is no longer watched."""
+    area: str | None = None
+    """What its rule watches, in words, unless that is one `zone`."""
+    acknowledged: float | None = None
+
+
+class Acknowledgement(NamedTuple):
+    """Someone has seen the alert that was `raised` at that time with this message."""
+
+    time: float
+    raised: float
+    message: str
+
+    def is_of(self, alert: Alert) -> bool:
+        return (alert.time, alert.message) == (self.raised, self.message)
 
 
 class Run(NamedTuple):
@@ -127,6 +141,6 @@ class RadioNews(NamedTuple):
 
 Record = (
     Reading | Fix | Health | Event | Battery | Alert | Run | Heartbeat | Contact | Connection
-    | Stranger | Averaging | RadioNews
+    | Acknowledgement | Stranger | Averaging | RadioNews
 )  # fmt: skip
 Subscriber = Callable[[list[Record]], None]

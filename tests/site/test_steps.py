@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from rayfix import RayfixError, load_site
+from rayfix.enrolment.enrolling import enrol_irk
 from rayfix.site import undo_history
 from rayfix.site.adapting import Selection
 from rayfix.site.changes import Move
@@ -151,6 +152,32 @@ def test_removing_a_tag_takes_its_key_and_never_widens_a_rule_to_everyone(folder
     assert [(path.relative_to(folder), path.stat().st_mode & 0o77) for path in holders] == [
         (Path(".edits/1/secrets.toml"), 0)
     ]
+
+
+def test_homes_groups_and_a_rules_places_follow_renames_and_removals(folder):
+    tags = [{"id": "jo", "groups": ["residents"], "home": "kitchen"}, {"id": "sam", "groups": ["staff"]}]
+    rules = [
+        {"when": "leave", "home": True, "groups": ["residents"]},
+        {"when": "enter", "zones": ["kitchen", "study"], "groups": ["residents", "staff"]},
+        {"when": "enter", "floor": "1"},
+    ]
+    edit(folder, lambda data: data.update(tags=tags, alerts=rules))
+    edit(folder, add_floor)
+    edit(folder, lambda data: data["zones"][0].update(name="galley"))
+    edit(folder, lambda data: data["floors"][0].update(id="ground"))
+    site = load_site(folder)
+    assert (site.tags[0].home, site.alerts[1].zones, site.alerts[2].floor) == ("galley", ("galley", "study"), "ground")
+    assert "the home zone of jo" in edit(folder, remove("zones"), dependents="remove").removed
+    edit(folder, remove("tags"), dependents="remove")
+    assert [(rule.zones, rule.groups) for rule in load_site(folder).alerts] == [(("study",), ("staff",)), ((), ())]
+    edit(folder, remove("floors"), dependents="remove")
+    assert load_site(folder).alerts == ()
+
+
+def test_a_tag_that_gets_a_new_radio_keeps_its_groups_and_home(folder):
+    tag = {"id": "al", "groups": ["residents"], "home": "study"}
+    edit(folder, lambda data: data["tags"].append(tag | {"mac": "c3:00:00:12:34:56"}))
+    assert site_data(enrol_irk(load_site(folder), "al", IRK[::-1]))["tags"][-1] == tag
 
 
 def test_asking_names_all_that_would_go_and_changes_nothing(folder):

@@ -15,8 +15,8 @@ from support.sites import small_plan
 TAGS = [{"id": "t1", "name": "Trolley"}, {"id": "t2"}]
 
 
-def site_with(*rules, tags=TAGS):
-    return Site.model_validate(site_data(small_plan()) | {"tags": tags, "alerts": rules})
+def site_with(*rules, tags=TAGS, floors=("1",), **settings):
+    return Site.model_validate(site_data(small_plan(floors)) | {"tags": tags, "alerts": rules} | settings)
 
 
 def fix(tag, zone, age=0):
@@ -30,8 +30,8 @@ def heartbeat(gateway="usb", **facts):
 class Ward:
     """Records are given without their time, as (kind, *fields). It passes them on as a session does."""
 
-    def __init__(self, *rules, replay=None, model="model"):
-        self.now, self.site, self.gateway = 1000.0, site_with(*rules), "usb"
+    def __init__(self, *rules, replay=None, model="model", now=1000.0, **site):
+        self.now, self.site, self.gateway = now, site_with(*rules, **site), "usb"
         self.events, self._alerts, self._unlogged, self._stepped_s = [], [], [], 0
         self._begin()
         self.tell([Run(0 if replay else self.now, "usb", model, self.site.legend(), replay)])

@@ -257,7 +257,7 @@ def test_an_old_log_opens_on_the_floor_of_its_tags_and_follows_one_upstairs(tmp_
 def test_a_rule_added_on_the_page_raises_and_clears_an_alert(quiet, visit):
     user = visit(quiet.url + "#alerts")
     user.press("Add a rule")
-    user.panel.locator("select[name=zone]").select_option("study")
+    user.panel.get_by_label("Where", exact=True).select_option("study")
     user.press("Add", exact=True)
     expect(user.panel).to_contain_text("Any tag enters study")
     eventually(lambda: quiet.tell(fix("dog", 8, 2, "study")) or quiet.get("alerts")["active"])

@@ -20,8 +20,10 @@ _RECENT_EVENTS = """
 
 class Past(NamedTuple):
     alerts: list[list[Alert]]
-    """Those that were on: one list for each subject, kind and zone, the oldest first."""
+    """Those that were on: one list for each subject, kind and area, the oldest first."""
     heard: dict[str, float]
+    places: list[tuple[Fix, Event, dict[str, float]]]
+    """Each tag's last fix and event, and when it last left each zone."""
 
 
 def recall(log: Path, state: LiveState, is_collector: bool) -> Past:
@@ -31,9 +33,14 @@ def recall(log: Path, state: LiveState, is_collector: bool) -> Past:
     """
     assert state.site
     site, now = state.site, state.now()
+    events: dict[str, tuple[Event, str]] = {}
+    left: defaultdict[str, dict[str, float]] = defaultdict(dict)
     with snapshot(log) as database:
-        past = Past(_open_alerts(database), {})
-        events = {tag: (Event(time, tag, *rest), by) for time, tag, *rest, by in database.execute(_RECENT_EVENTS)}
+        past = Past(_open_alerts(database), {}, [])
+        for time, tag, kind, zone, by in database.execute(_RECENT_EVENTS):
+            events[tag] = Event(time, tag, kind, zone), by
+            if kind == "leave":
+                left[tag][zone] = min(time, now)
         last_gateway, last_model = database.execute(_LAST_LOCATOR).fetchone() or ("", "")
         state.equipment.installed = {anchor for (anchor,) in database.execute("SELECT anchor FROM anchor_numbers")}
     state.equipment.installed.update(alerts[0].anchor for alerts in past.alerts if alerts[0].anchor)
@@ -44,6 +51,7 @@ def recall(log: Path, state: LiveState, is_collector: bool) -> Past:
         if fix.tag in followed or (not site.tags and now - fix.time < LONGEST_GAP_S):
             past.heard[fix.tag] = fix.time - fix.age - site.period
             event, gateway = events.get(fix.tag, (Event(fix.time, fix.tag, "enter", fix.zone), last_gateway))
+            past.places.append((fix, event, left[fix.tag]))
             if event.kind != "away" or event.time < fix.time:
                 state.tags.by_name[fix.tag] = _present_tag(fix, event, gateway, now)
     return past
@@ -59,14 +67,14 @@ def _open_alerts(database: sqlite3.Connection) -> list[list[Alert]]:
     # Whatever came before a subject's last true end is over, and most of a long log is that.
     since_last_end = """
         JOIN (
-            SELECT kind AS k, tag AS t, anchor AS a, zone AS z, gateway AS g,
+            SELECT kind AS k, tag AS t, anchor AS a, zone AS z, gateway AS g, area AS r,
                 max(iif(active OR withdraws NOT NULL, 0, rowid)) AS ended
-            FROM alerts GROUP BY 1, 2, 3, 4, 5
-        ) ON kind = k AND tag IS t AND anchor IS a AND zone IS z AND gateway IS g
+            FROM alerts GROUP BY 1, 2, 3, 4, 5, 6
+        ) ON kind = k AND tag IS t AND anchor IS a AND zone IS z AND gateway IS g AND area IS r
         WHERE alerts.rowid > ended ORDER BY alerts.rowid"""
     groups: defaultdict[tuple[str | None, ...], list[Alert]] = defaultdict(list)
     for alert in logged_alerts(database, since_last_end, {}):
-        on = groups[alert.kind, alert.tag, alert.anchor, alert.zone, alert.gateway]
+        on = groups[alert.kind, alert.tag, alert.anchor, alert.zone, alert.gateway, alert.area]
         if alert.active:
             on.append(alert)
         else:

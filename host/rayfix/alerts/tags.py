@@ -1,11 +1,11 @@
-"""Alerts about tags: where they go, whether they are heard, and their batteries."""
+"""Alerts about tags: whether they are heard, and their batteries."""
 
 import math
 
 from rayfix.alerts.ledger import Ledger, spoken
 from rayfix.live.state import LiveState
-from rayfix.live.tags import LONGEST_GAP_S, TagState
-from rayfix.records import Battery, Event
+from rayfix.live.tags import LONGEST_GAP_S
+from rayfix.records import Battery
 from rayfix.site.schema import Site
 
 LOW_PERCENT = 15
@@ -13,35 +13,6 @@ LOW_MILLIVOLTS = 2500
 """A coin cell near its end."""
 RECOVERY_PERCENT, RECOVERY_MILLIVOLTS = 5, 100
 """A level that hovers round its limit must get this far above it before the alert clears."""
-
-
-def check_crossing(ledger: Ledger, event: Event) -> None:
-    time, tag, kind, zone = event
-    for rule in ledger.conditions(tag, "enter", "leave", "stay"):
-        match rule.when, kind if zone == rule.zone else None:
-            case "enter", "enter":
-                ledger.raise_(rule, tag, time, f"{ledger.name(tag)} entered {zone}")
-            case "enter" | "stay", "leave":
-                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is out of {zone}")
-            case "leave", "leave":
-                ledger.raise_(rule, tag, time, f"{ledger.name(tag)} left {zone}")
-            case "leave", "enter":
-                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is back in {zone}")
-
-
-def check_zone(ledger: Ledger, tag: str, state: TagState) -> None:
-    """Raise and clear what no event does: a stay, and the alerts of a rule that is newer than the tag's last move."""
-    zone, time = state.zone, state.known_at
-    for rule in ledger.conditions(tag, "enter", "leave", "stay") if time > -math.inf else ():
-        match rule.when, zone == rule.zone:
-            case "enter", True:
-                ledger.raise_(rule, tag, state.since, f"{ledger.name(tag)} entered {zone}")
-            case "stay", True if rule.seconds and time - state.since >= rule.seconds:
-                ledger.raise_(rule, tag, time, f"{ledger.name(tag)} has been in {zone} for {spoken(rule.seconds)}")
-            case "enter" | "stay", False:
-                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is out of {rule.zone}")
-            case "leave", True:
-                ledger.clear(rule, tag, time, f"{ledger.name(tag)} is back in {zone}")
 
 
 class SilenceAlerts:
@@ -94,8 +65,11 @@ class SilenceAlerts:
             limit_s = rule.seconds or 0
             if now >= (due := heard + limit_s):
                 due = max(due, self._listened_for_since(tag) + min(limit_s, self._grace_s))
-            if now >= due:
-                self._ledger.raise_(rule, tag, due, f"{self._ledger.name(tag)} hasn't been heard for {spoken(limit_s)}")
+            if now >= due and self._ledger.is_watched(rule, tag, now):
+                time = due if self._ledger.is_always_watched(rule, tag) else now
+                self._ledger.raise_(
+                    rule, tag, time, f"{self._ledger.name(tag)} hasn't been heard for {spoken(limit_s)}"
+                )
             else:
                 is_told = False
         return is_told

@@ -6,10 +6,23 @@ from typing import TYPE_CHECKING
 from rayfix.alerts.equipment import OutageAlerts, check_disk, check_drift
 from rayfix.alerts.ledger import ABOUT_ANCHORS, ABOUT_TAGS, Ledger
 from rayfix.alerts.past import Past
-from rayfix.alerts.tags import SilenceAlerts, check_battery, check_crossing, check_zone
+from rayfix.alerts.places import PlaceAlerts
+from rayfix.alerts.tags import SilenceAlerts, check_battery
 from rayfix.live.state import LiveState
 from rayfix.log.writer import LogWriter
-from rayfix.records import Alert, Battery, Connection, Contact, Event, Fix, Health, Reading, Record, Run
+from rayfix.records import (
+    Acknowledgement,
+    Alert,
+    Battery,
+    Connection,
+    Contact,
+    Event,
+    Fix,
+    Health,
+    Reading,
+    Record,
+    Run,
+)
 from rayfix.site.schema import Site
 
 if TYPE_CHECKING:
@@ -31,7 +44,9 @@ class Watcher:
         self._drift: Drift | None = None
         self._ledger = Ledger(self._site)
         self._silence, self._outages = SilenceAlerts(self._ledger, state), OutageAlerts(self._ledger, state.equipment)
+        self._places = PlaceAlerts(self._ledger, state)
         self._silence.follow(self._site, state.now())
+        self._places.follow(self._site, state.now())
         self._clock_steps_s = state.clock_steps_s
         self._ticked_at = self._drift_checked_at = 0.0
 
@@ -41,6 +56,7 @@ class Watcher:
         if step_s := self._state.clock_steps_s - self._clock_steps_s:
             self._clock_steps_s = self._state.clock_steps_s
             self._silence.shift(step_s)
+            self._places.shift(step_s)
             self._outages.shift(step_s)
         if (site := self._state.site) and site is not self._site:
             self._follow_site(site, now)
@@ -53,9 +69,6 @@ class Watcher:
                 self._silence.hear(record.tag, record.time, now)
             if drift:
                 drift.hear(record)
-        # After the events, which may be older than the state.
-        for name in dict.fromkeys(record.tag for record in records if isinstance(record, Fix)):
-            check_zone(self._ledger, name, self._state.tags.by_name[name])
         if abs(now - self._ticked_at) >= TICK_S:
             self._tick(now)
         return self._ledger.take_news()
@@ -71,6 +84,8 @@ class Watcher:
         """Go on from before a restart. An alert whose rule, tag or anchor has been removed meanwhile is cleared."""
         tags, now = set(self._site.tag_ids or past.heard), self._state.now()
         self._silence.heard.update((tag, min(past.heard[tag], now)) for tag in tags & past.heard.keys())
+        for fix, event, left in past.places:
+            self._places.resume(fix, event, left, now)
         for alerts in past.alerts:
             tag, anchor = alerts[0].tag, alerts[0].anchor
             if (tag and tag not in tags) or (anchor and anchor not in self._site.anchor_ids):
@@ -81,6 +96,7 @@ class Watcher:
     def forget(self, tag: str) -> list[Alert]:
         """Drop a tag's alerts without a word, which would put its name back in the log, and return them."""
         self._silence.forget(tag, self._state.now())
+        self._places.forget(tag, self._state.now())
         return self._ledger.remove(tag, *ABOUT_TAGS)
 
     def active(self) -> list[Alert]:
@@ -90,6 +106,7 @@ class Watcher:
         before, self._site = self._site, site
         self._ledger.follow(site, now)
         self._silence.follow(site, now)
+        self._places.follow(site, now)
         for tag in set(before.tag_ids) - set(site.tag_ids):
             self._ledger.withdraw(self.forget(tag), now)
         for anchor in set(before.anchor_ids) - set(site.anchor_ids):
@@ -102,21 +119,27 @@ class Watcher:
             case Fix():
                 # Raw readings are the first to be dropped from a full link, so the fix vouches for the tag too.
                 self._silence.hear(record.tag, min(record.time, now) - record.age - self._site.period, now)
+                self._places.take_fix(record, now)
                 if drift := self._drift:
                     drift.place(record)
             case Event():
-                check_crossing(self._ledger, record._replace(time=min(record.time, now)))
+                self._places.take_event(record, now)
+            case Acknowledgement():
+                self._ledger.acknowledge(record)
             case Battery():
                 check_battery(self._ledger, record)
             case Run() if record.replay:
                 self._silence.rewind(record.time)
+                self._places.rewind(record.time)
             case Run() | Health() | Contact() | Connection():
                 self._ticked_at = 0.0
 
     def _tick(self, now: float) -> None:
         self._ticked_at = now
         self._outages.tick(now, self._state.equipment.anchors.keys() - set(self._site.anchor_ids))
+        self._ledger.expire(now)
         self._silence.tick(now)
+        self._places.tick(now)
         if self._log and self._log.disk:
             check_disk(self._ledger, self._log.disk, now)
         if (drift := self._drift) and abs(now - self._drift_checked_at) >= DRIFT_EVERY_S:

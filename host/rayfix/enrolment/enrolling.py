@@ -151,7 +151,7 @@ def enrol_sighted(site: Site, name: str, sightings: list[Sighting], address: str
     chosen = with_address(sightings, address) if address else held_tag(sightings, site.tag_ids, tag.id)
     if not chosen.keys:
         raise RayfixError(f"{chosen.label} can't be enrolled: {chosen.warning}")
-    site = _save(site, Tag.model_validate({"id": tag.id, "name": tag.name, **chosen.keys}), None)
+    site = _save(site, tag.recognised_by(chosen.keys), None)
     log.info("%s is %s, heard by %s at %d dBm.", tag.id, chosen.label, chosen.anchor, chosen.rssi_dbm)
     if chosen.warning:
         log.warning("Warning: %s.", chosen.warning)
@@ -160,7 +160,7 @@ def enrol_sighted(site: Site, name: str, sightings: list[Sighting], address: str
 
 def enrol_irk(site: Site, name: str, irk: str) -> Site:
     tag = tag_named(site, name)
-    site = _save(site, Tag(id=tag.id, name=tag.name), keys.parse_irk(irk, "that"))
+    site = _save(site, tag.recognised_by({}), keys.parse_irk(irk, "that"))
     log.info("%s is listed, and its key is in %s.", tag.id, secrets_of(site).path)
     return site
 

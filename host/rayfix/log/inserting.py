@@ -12,13 +12,16 @@ from rayfix.log import reading_blocks
 from rayfix.log.fix_blocks import to_row
 from rayfix.log.fix_store import FixStore
 from rayfix.log.numbering import register_tags
-from rayfix.records import Alert, Battery, Event, Fix, Health, Reading, Run
+from rayfix.records import Acknowledgement, Alert, Battery, Event, Fix, Health, Reading, Run
 
 INSERTS = {
     Event: "INSERT OR REPLACE INTO events (time, tag, kind, zone, run) VALUES (?, ?, ?, coalesce(?, ''), ?)",
     Health: "INSERT OR REPLACE INTO health VALUES (?, ?, ?, ?)",
     Battery: "INSERT OR REPLACE INTO batteries VALUES (?, ?, ?, ?)",
-    Alert: "INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    Alert: "INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    Acknowledgement: (
+        "UPDATE alerts SET acknowledged = ? WHERE time = ? AND message = ? AND active AND acknowledged IS NULL"
+    ),
 }
 LOGGED = (Fix, Reading, *INSERTS)
 WITH_A_RUN = (Fix, Event, Reading, Health)
@@ -76,7 +79,7 @@ def insert_records(
 
 def _newest_times(records: Mapping[type, Rows]) -> dict[str, float]:
     newest: dict[str, float] = {}
-    for kind in records.keys() - {Health}:
+    for kind in records.keys() - {Health, Acknowledgement}:
         for record, _ in records[kind]:
             if record.tag is not None and record.time > newest.get(record.tag, -math.inf):
                 newest[record.tag] = record.time

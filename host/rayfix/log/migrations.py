@@ -48,8 +48,8 @@ def _add_run_columns(database: sqlite3.Connection) -> None:
 
 def _add_alert_columns(database: sqlite3.Connection) -> None:
     """Fill `gateway` and `withdraws` from the messages, which alone held them."""
-    database.execute("ALTER TABLE alerts ADD COLUMN gateway TEXT")
-    database.execute("ALTER TABLE alerts ADD COLUMN withdraws REAL")
+    for column in "gateway TEXT", "withdraws REAL", "area TEXT", "acknowledged REAL":
+        database.execute(f"ALTER TABLE alerts ADD COLUMN {column}")
     raised: dict[tuple[str | None, ...], float] = {}
     changes = []
     alerts = "SELECT rowid, time, active, message, kind, tag, anchor, zone FROM alerts ORDER BY rowid"

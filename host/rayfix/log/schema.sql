@@ -38,7 +38,8 @@ CREATE TABLE IF NOT EXISTS batteries (
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS alerts (
-    time REAL, kind TEXT, message TEXT, active INTEGER, tag TEXT, anchor TEXT, zone TEXT, gateway TEXT, withdraws REAL
+    time REAL, kind TEXT, message TEXT, active INTEGER, tag TEXT, anchor TEXT, zone TEXT, gateway TEXT, withdraws REAL,
+    area TEXT, acknowledged REAL
 );
 CREATE UNIQUE INDEX IF NOT EXISTS alerts_once ON alerts (time, kind, message, active);
 

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from rayfix.drops import count_drops
 from rayfix.live.interfaces import Output
-from rayfix.records import Alert, Event, Fix, Record
+from rayfix.records import Acknowledgement, Alert, Event, Fix, Record
 
 BACKLOG = 500
 """A client this many pieces behind is cut off. It reconnects and starts from the present."""
@@ -21,7 +21,9 @@ def encode(name: str, data: object) -> bytes:
 
 
 def _events(records: list[Record]) -> Iterator[bytes]:
-    for kind, run in groupby((record for record in records if isinstance(record, Fix | Event | Alert)), type):
+    for kind, run in groupby(
+        (record for record in records if isinstance(record, Fix | Event | Alert | Acknowledgement)), type
+    ):
         if kind is Fix:
             yield encode("fixes", [fix._asdict() for fix in run])
         else:

@@ -148,13 +148,16 @@ class Supervisor:
                 return Target(idle_state="flashing", reason=f"{lent[0]} is lent to another command.")
         if time.monotonic() < self._retry_at or self.ports.is_left_alone():
             return Target(reason=self._error)
+        tags = [
+            (tag.id, tag.name, tag.mac, tag.ibeacon, tag.eddystone, tag.xbee) for tag in site.tags
+        ]  # not groups or homes
         if source.replay or (source.ports and not source.on_host):
-            return Target(source, (site.name, site.tags, site.anchor_ids))
+            return Target(source, (site.name, tags, site.anchor_ids))
         if not self.runs_on_host():
             return Target(reason=self.ports.why_none())
         model = self._models.current()
         hosted = replace(source, on_host=self._models.path if model else None, no_board=True)
-        return Target(hosted, (site.name, site.tags, model.hash if model else site.legend()))
+        return Target(hosted, (site.name, tags, model.hash if model else site.legend()))
 
     def _with_ports(self) -> SourceOptions:
         return replace(self._source, ports=self.ports.choose(search_again=bool(self._error)))

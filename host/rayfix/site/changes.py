@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from rayfix.errors import RayfixError
+from rayfix.site.alerts import WHERE, WHO
 from rayfix.site.fields import Name, Table
 from rayfix.site.loading import validate_site
 from rayfix.site.schema import Site
@@ -16,7 +17,14 @@ KEYS = {"floor": "id", "anchor": "id", "zone": "name", "tag": "id"}
 """What a site lists, and the key by which the rest refers to each. A table's columns have the same names."""
 Renames = Mapping[str, Mapping[str, str]]
 """For each kind, the new name of each old one."""
-_PARTS = {"x": "place", "y": "place", "polygon": "shape", "plan": "picture", "obstacles": "furniture"}
+_PARTS = {
+    "x": "place",
+    "y": "place",
+    "polygon": "shape",
+    "plan": "picture",
+    "obstacles": "furniture",
+    "home": "home zone",
+}
 _Data = dict[str, Any]
 
 
@@ -131,8 +139,13 @@ def _rename_references(data: _Data, renames: Renames) -> None:
 
     for entry in [*data["anchors"], *data["zones"]]:
         entry["floor"] = renamed("floor", entry["floor"])
+    for tag in data["tags"]:
+        tag["home"] = renamed("zone", tag["home"])
     for rule in data["alerts"]:
-        rule["zone"], rule["tags"] = renamed("zone", rule["zone"]), [renamed("tag", tag) for tag in rule["tags"]]
+        for kind in "zone", "floor":
+            rule[kind] = renamed(kind, rule[kind])
+        for kind in "zone", "tag":
+            rule[f"{kind}s"] = [renamed(kind, name) for name in rule[f"{kind}s"]]
     data["network"]["gateway_anchor"] = renamed("anchor", data["network"]["gateway_anchor"])
 
 
@@ -149,22 +162,46 @@ def _remove_dependents(data: _Data, before: Site) -> list[str]:
             dependents.append(_listed(kind, names))
     if data["network"]["gateway_anchor"] in gone("anchor"):
         data["network"]["gateway_anchor"] = None
-    rules, zones, tags = [], gone("zone"), gone("tag")
+    zones = gone("zone")
+    for tag in (tag for tag in data["tags"] if tag["home"] in zones):
+        dependents.append(f"the home zone of {tag['name'] or tag['id']}")
+        tag["home"] = None
+    groups = {group for tag in before.tags for group in tag.groups}.difference(*(tag["groups"] for tag in data["tags"]))
+    lost = {"zone": zones, "zones": zones, "floor": floors, "tags": gone("tag"), "groups": groups}
+    rules = []
     for rule in data["alerts"]:
-        others = [tag for tag in rule["tags"] if tag not in tags]
-        # A rule with no tags would watch them all.
-        if rule["zone"] in zones or (rule["tags"] and not others):
+        rest, names = _without(rule, lost)
+        # A rule with no tags or groups would watch every tag.
+        if any(any(map(rule.get, keys)) and not any(map(rest.get, keys)) for keys in (WHO, WHERE)):
             dependents.append(_describe_rule(rule))
         else:
-            dependents += [f"{tag} from {_describe_rule(rule)}" for tag in rule["tags"] if tag in tags]
-            rules.append(rule | {"tags": others})
+            dependents += [f"{name} from {_describe_rule(rule)}" for name in names]
+            rules.append(rest)
     data["alerts"] = rules
     return dependents
 
 
+def _without(rule: _Data, lost: Mapping[str, set[str]]) -> tuple[_Data, list[str]]:
+    """Return the rule without the names that each key has lost, and those names."""
+    rest, names = dict(rule), []
+    for key, gone in lost.items():
+        if isinstance(rule[key], list):
+            names += [name for name in rule[key] if name in gone]
+            rest[key] = [name for name in rule[key] if name not in gone]
+        elif rule[key] in gone:
+            names.append(rest.pop(key))
+    return rest, names
+
+
 def _describe_rule(rule: _Data) -> str:
     verbs = {"enter": "enters", "leave": "leaves", "stay": "stays in", "silent": "is silent", "battery": "runs low"}
-    words = [" or ".join(rule["tags"]) or "any tag", verbs.get(rule["when"]), rule["zone"]]
+    floor, home, outside = (
+        rule["floor"] and f"floor {rule['floor']}",
+        rule["home"] and "home",
+        rule["outside"] and "the outside",
+    )
+    where = " or ".join(filter(None, [rule["zone"], *rule["zones"], floor, home, outside]))
+    words = [" or ".join(rule["tags"] + rule["groups"]) or "any tag", verbs.get(rule["when"]), where]
     return f'the alert rule "{" ".join(filter(None, words))}"'
 
 

@@ -1,6 +1,5 @@
 """Read site.toml, and explain what is wrong with it."""
 
-import difflib
 import re
 import tomllib
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import ValidationError
 
 from rayfix import limits
 from rayfix.errors import RayfixError
+from rayfix.site.hints import explain_unknown_key
 from rayfix.site.schema import Polygon, Site, looks_like_degrees
 from rayfix.site.transaction import recover
 
@@ -74,7 +74,9 @@ def _validated(data: object, is_draft: bool) -> Site:
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InvalidSite(_explain(fault), fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"]) from error
+        raise InvalidSite(
+            _explain(fault, data), fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"]
+        ) from error
 
 
 def _quote_line(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -99,15 +101,10 @@ def _goes_round(corners: Polygon) -> bool:
     return bool(shape.area > 0.99 * shapely.make_valid(shape).area)
 
 
-def _explain(fault: Any) -> str:
+def _explain(fault: Any, data: object) -> str:
     keys = [part for part in fault["loc"] if isinstance(part, str)]
     if fault["type"] == "extra_forbidden":
-        schema = Site.model_json_schema()
-        known = {key for table in (schema, *schema["$defs"].values()) for key in table.get("properties", ())}
-        guess = difflib.get_close_matches(keys[-1].lower(), sorted(known - {keys[-1]}), 1)
-        if keys[-1] in Site.model_fields:
-            return f"{keys[-1]!r} doesn't belong in this table: move it above the first table"
-        return f"unknown key {keys[-1]!r}: " + (f"did you mean {guess[0]!r}?" if guess else "remove it")
+        return explain_unknown_key(data, fault["loc"])
     if fault["type"] == "missing" and isinstance(fault["loc"][-1], str):
         return f"{'.'.join(keys)} is missing: add it"
     if fault["type"] == "too_long" and len(fault["loc"]) == 1:

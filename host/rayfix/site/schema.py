@@ -14,6 +14,7 @@ from rayfix.site.alerts import AlertRule
 from rayfix.site.fields import Name, Point, Table
 from rayfix.site.names import mac_key
 from rayfix.site.network import Network
+from rayfix.site.schedule import TimeZone
 from rayfix.site.tags import Mac, Tag
 from rayfix_codegen.storage import Array
 
@@ -72,6 +73,7 @@ class Site(Table):
     period: float = Field(default=1, ge=0.1, le=60)
     away_after: float = Field(default=90, gt=0, le=86_400)
     simulated: bool = False
+    time_zone: TimeZone | None = None
     floors: tuple[Floor, ...] = Field(default=(Floor(id="1"),), min_length=1, max_length=limits.FLOORS)
     anchors: tuple[Anchor, ...] = Field(default=(), max_length=limits.ANCHORS)
     tags: tuple[Tag, ...] = Field(default=(), max_length=limits.LISTED_TAGS)
@@ -93,8 +95,18 @@ class Site(Table):
             self._check_floor(f"anchor {anchor.id!r}", anchor.floor, needed=anchor.x is not None)
         for zone in self.zones:
             self._check_floor(f"zone {zone.name!r}", zone.floor, needed=zone.polygon is not None)
+        zones = set(self.zone_names)
+        for tag in (tag for tag in self.tags if tag.home and tag.home not in zones):
+            raise ValueError(
+                f"the home of tag {tag.id!r} is {tag.home!r}, which isn't a listed zone: add it, or change that"
+            )
         for rule in self.alerts:
-            rule.check_names(self.zone_names, self.tag_ids)
+            rule.check_names(zones, self.floor_ids, self.tags)
+            if (rule.hours or rule.days) and not self.time_zone:
+                example = 'time_zone = "Europe/London"'
+                raise ValueError(
+                    f"a rule's hours and days need the time zone: write {example}, or yours, above the first table"
+                )
         check_span(self.points())
         return self
 

@@ -1,6 +1,7 @@
 """A tag to follow, and how the radios recognise it. Each identity is kept in one spelling, however it was typed."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, model_validator
 
 from rayfix.site.fields import Name, Table
 
+_IDENTITIES = {"mac", "ibeacon", "eddystone", "xbee"}
 _IBEACON = re.compile(r"(?:ibeacon:)?([0-9a-f-]{32,36})[-:_/, ]+(\d{1,5})[-:_/, ]+(\d{1,5})")
 
 
@@ -44,6 +46,8 @@ Mac = Annotated[str, AfterValidator(spell_mac)]
 class Tag(Table):
     id: Name
     name: Name | None = None
+    groups: tuple[Name, ...] = ()
+    home: Name | None = None
     mac: Mac | None = None
     ibeacon: Annotated[str, AfterValidator(spell_ibeacon)] | None = None
     eddystone: Annotated[str, AfterValidator(spell_eddystone)] | None = None
@@ -59,4 +63,8 @@ class Tag(Table):
     @property
     def identities(self) -> dict[str, str]:
         """Return the ways in which it is recognised, by their keys in site.toml."""
-        return self.model_dump(exclude={"id", "name"}, exclude_none=True)
+        return self.model_dump(include=_IDENTITIES, exclude_none=True)
+
+    def recognised_by(self, keys: Mapping[str, str]) -> "Tag":
+        """Return the same tag with these identities in place of its own, as when it gets a new radio."""
+        return Tag.model_validate(self.model_dump(exclude=_IDENTITIES) | dict(keys))

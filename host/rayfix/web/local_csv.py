@@ -11,8 +11,9 @@ from rayfix.log.database import reading
 from rayfix.log.fix_blocks import Block
 from rayfix.log.fix_export import FROM_CM, FROM_MS, windows
 from rayfix.log.history import History, Period
+from rayfix.site.outside import Outlines
 from rayfix.site.schema import Site
-from rayfix.web.outside import Outlines
+from rayfix.web.summary import outside_of_block
 
 HEADER = "\ufefftime,time_zone,name,tag,x,y,floor,zone,outside,radius,age\n"
 """Excel takes a file for UTF-8 only if it starts with a byte order mark."""
@@ -26,7 +27,9 @@ def local_csv(history: History, period: Period, site: Site, zone: ZoneInfo) -> I
     def lines(block: Block) -> Iterator[tuple[int, str]]:
         who = f"{NAMES[names.get(block.tag, block.tag)]},{NAMES[block.tag]}"
         place = f"{NAMES[floors.get(block.floor, block.floor)]},{NAMES[block.zone]}"
-        for time, x, y, radius, age, out in zip(block.times, *block.values(), outlines.of_block(block), strict=True):
+        for time, x, y, radius, age, out in zip(
+            block.times, *block.values(), outside_of_block(block, outlines), strict=True
+        ):
             position = f"{FROM_CM[x]},{FROM_CM[y]},{place},{'yes' if out else ''}"
             yield time, f"{times[time]},{who},{position},{FROM_CM[radius]},{FROM_MS[age]}\n"
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from rayfix.log.fix_blocks import Block, Row
 from rayfix.log.history import History, Period
+from rayfix.site.outside import Outlines
 from rayfix.site.schema import Site
 from rayfix.web.grids import floor_grids
-from rayfix.web.outside import Outlines
 from rayfix_codegen.storage import Array
 
 SAMPLES = 30_000
@@ -97,10 +97,17 @@ def _totals(fixes: pd.DataFrame, outlines: Outlines) -> dict[Place, float]:
     return {Place(zone or None, bool(out)): float(seconds) for zone, out, seconds in totals.itertuples(index=False)}
 
 
+def outside_of_block(block: Block, outlines: Outlines) -> list[bool]:
+    """Say of each of its fixes whether it is outside."""
+    if block.zone is not None or block.floor not in outlines.by_floor:
+        return [False] * block.size
+    return list(outlines.beyond(block.floor, *np.array(block.values()[:2], float) / 100).tolist())
+
+
 def _stays(blocks: Iterable[Block], periods_ms: dict[int, int], outlines: Outlines) -> Iterator[Stay]:
     for block in blocks:
         period, times = periods_ms[block.run], block.times
-        for out, same in groupby(outlines.of_block(block)):
+        for out, same in groupby(outside_of_block(block, outlines)):
             count = len(list(same))
             part, times, place = times[:count], times[count:], Place(block.zone, out)
             if block.step > LONGEST_GAP_PERIODS * period:

@@ -8,12 +8,14 @@ from typing import Annotated, Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field
+from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
 from rayfix.log.exporting import fixes_csv
 from rayfix.log.fix_blocks import to_fix
 from rayfix.log.history import Period
+from rayfix.records import Acknowledgement
 from rayfix.service.station import Station
 from rayfix.site.fields import Name, Table
 from rayfix.web.api import answers
@@ -61,6 +63,14 @@ class _Alerts(_Selection):
     limit: int = Field(default=100, ge=0, le=100_000)
 
 
+class _Seen(Table):
+    """An alert, which may be sent back as it came."""
+
+    model_config = ConfigDict(extra="ignore")
+    time: float
+    message: str
+
+
 def _spans(station: Station) -> list[dict[str, Any]]:
     """List the logged tags, with the times of their first and last fixes."""
     names = {tag: {"name": name} for tag, name in station.history.names().items()}
@@ -104,6 +114,17 @@ def _alerts(station: Station, query: _Alerts) -> dict[str, Any]:
     return {"active": [alert._asdict() for alert in active], "recent": [alert._asdict() for alert in recent]}
 
 
+def _acknowledge(station: Station, body: _Seen) -> dict[str, Any]:
+    """Record that someone has seen an alert that is on. Doing so again changes nothing."""
+    seen = Acknowledgement(round(time.time(), 3), body.time, body.message)
+    if any(map(seen.is_of, station.watcher.active())):
+        station.session.publish(seen)
+        station.session.flush()
+    if not (alert := next(filter(seen.is_of, station.watcher.active()), None)):
+        raise HTTPException(404, "that alert is no longer on")
+    return alert._asdict()
+
+
 ENDPOINTS = [
     Endpoint("GET", "/api/history", _spans, answers.list_of(answers.Span)),
     Endpoint("GET", "/api/history/fixes", _fixes, answers.list_of(answers.Fix)),
@@ -111,4 +132,5 @@ ENDPOINTS = [
     Endpoint("GET", "/api/history/fixes.csv", _export, "text/csv"),
     Endpoint("POST", "/api/history/erase", _erase, answers.Erased),
     Endpoint("GET", "/api/alerts", _alerts, answers.Alerts),
+    Endpoint("POST", "/api/alerts/acknowledge", _acknowledge, answers.Alert, open_to="viewer"),
 ]

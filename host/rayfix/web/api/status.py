@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from rayfix.alerts.advice import blind_spot
 from rayfix.alerts.equipment import why_deaf
 from rayfix.gateway.wires import HOSTED
 from rayfix.outputs.event_stream import encode
@@ -50,7 +51,7 @@ def _problem(station: Station) -> str | None:
 
 
 def advice(station: Station) -> str | None:
-    """Say if the positions come from a model that is out of date."""
+    """Say if the positions come from a model that is out of date, or a rule can't do what it says."""
     site, model = station.site, station.models.current()
     runs = [run for run in station.state.equipment.runs() if run.model]
     if not model:
@@ -63,9 +64,8 @@ def advice(station: Station) -> str | None:
         return f"The site has changed since the model was trained ({', '.join(changes)}). Train it again."
     if model and runs and not station.supervisor.runs_on_host() and not station.running_model():
         return f"The gateway runs another model than {station.models.path.name}. Flash it."
-    zones = {zone for run in runs for zone in run.legend.zones}
-    if runs and (unknown := [rule.zone for rule in site.alerts if rule.zone and rule.zone not in zones]):
-        return f"Alerts about {unknown[0]} can't fire: the model has no such zone. Draw or survey it, and train again."
+    if found := blind_spot(site, {zone for run in runs for zone in run.legend.zones} if runs else None):
+        return found
     if model and len(runs) == 1 and not station.supervisor.runs_on_host() and len(site.tags) > model.tags:
         return f"The site lists {len(site.tags)} tags, and the gateway has room for {model.tags} at once. Train again."
     return None
@@ -125,7 +125,7 @@ def _gateway(station: Station) -> dict[str, Any]:
 
 
 def _events(request: Request) -> Response:
-    """Stream the events `fixes`, `event`, `alert`, `status` and `anchors`, each with JSON as its data."""
+    """Stream the events `fixes`, `event`, `alert`, `acknowledgement`, `status` and `anchors`, as JSON."""
     return StreamingResponse(_stream(request), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
 

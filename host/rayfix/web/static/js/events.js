@@ -1,7 +1,9 @@
 // Keeps the state in step with the server's event stream.
+import { markTitle, notice, sound } from "./alerts/notice.js";
 import { get, oneAtATime, url } from "./api.js";
 import { dropOldVisitors, markAway, replaceFixes, takeFixes } from "./live/tags.js";
 import { changed, setSite, state, toast } from "./state.js";
+import { claim, shareStream } from "./tabs.js";
 
 const RETRY_MS = 2000;
 // The status comes every second. A server that has lost its power or its network never closes the stream.
@@ -14,6 +16,7 @@ const TAKERS = {
   anchors: (anchors) => Object.assign(state, { anchors }),
   status: takeStatus,
   alert: takeAlert,
+  acknowledgement: takeAcknowledgement,
 };
 let stream = null;
 let timer = null;
@@ -21,8 +24,7 @@ let surveyRevision = null;
 
 export function connect() {
   disconnect();
-  // A browser allows six connections to one server, so tabs in the background give theirs up.
-  if (document.hidden) return;
+  claim();
   const own = new EventSource(url("events"));
   stream = own;
   // Events wait until the state that they change has been loaded.
@@ -34,15 +36,25 @@ export function connect() {
   for (const [name, take] of Object.entries(TAKERS)) {
     own.addEventListener(name, async (event) => {
       expectWord();
+      if (name === "status") claim();
       await loaded.catch(() => {});
       if (own !== stream) return;
       take(JSON.parse(event.data));
+      notice();
       changed();
     });
   }
 }
 
-document.addEventListener("visibilitychange", connect);
+// A phone may have put the page to sleep meanwhile.
+document.addEventListener("visibilitychange", () => document.hidden || connect());
+shareStream(standBy, () => stream || connect());
+
+function standBy() {
+  disconnect();
+  markTitle(""); // only the tab that listens knows what is still on
+  timer = setTimeout(connect, SILENCE_MS);
+}
 
 function disconnect() {
   clearTimeout(timer);
@@ -58,6 +70,7 @@ function expectWord() {
 function lose() {
   disconnect();
   state.connected = false;
+  notice();
   changed();
   timer = setTimeout(connect, RETRY_MS);
   // If the token has been withdrawn, the server's own page says so, and takes the whereabouts off the screen.
@@ -126,8 +139,17 @@ export function sameAlert(one, other) {
   return one.time === other.time && one.message === other.message;
 }
 
+function takeAcknowledgement({ time, raised, message }) {
+  const mark = (alert) =>
+    sameAlert(alert, { time: raised, message }) ? { ...alert, acknowledged: alert.acknowledged ?? time } : alert;
+  state.alerts = { active: state.alerts.active.map(mark), recent: state.alerts.recent.map(mark) };
+}
+
 function takeAlert(alert) {
-  if (alert.active) toast(alert.message, "warn");
+  if (alert.active) {
+    toast(alert.message, "warn");
+    sound();
+  }
   // The log, where the earlier ones come from, may or may not have had this one.
   const others = state.alerts.recent.filter((other) => !sameAlert(alert, other));
   state.alerts = { ...state.alerts, recent: [alert, ...others].slice(0, MOST_RECENT_ALERTS) };

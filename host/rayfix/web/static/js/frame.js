@@ -1,4 +1,5 @@
 // What surrounds every page: header, tabs, banners, map controls and toasts.
+import { canSound, wantsSound } from "./alerts/notice.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { fit, viewOtherFloor, zoom } from "./map/map.js";
@@ -47,7 +48,10 @@ export function banners() {
     !state.connected && h("p.note.bad", "The connection to rayfix is lost, so this page is out of date. Trying again."),
     problem && h("p.note.bad", problem),
     gateway?.state === "deaf" && !problem?.includes(gateway.message) && h("p.note.bad", gateway.message),
-    advice && canEdit() && h("p.note.warn", advice, " ", h("a", { href: "#model" }, "Open the model")),
+    advice &&
+      canEdit() &&
+      h("p.note.warn", advice, " ", /train|flash/i.test(advice) && h("a", { href: "#model" }, "Open the model")),
+    wantsSound() && !canSound() && h("p.note.warn", "Tap the page once, or alerts can't sound."),
   ];
 }
 

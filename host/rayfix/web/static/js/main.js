@@ -3,6 +3,7 @@
 // A page is an object with a `title`, an `icon` and `panel()`. It may also have `overlay()`, `enter()`, `leave()`,
 // and what the map asks for: `cells()`, `drawStill()`, `drawMoving()`, `aiming()`, `tap()`, `doubleTap()`,
 // `hover()`, `grab()`, and `steady` if the view is to stay put when the floor changes.
+import { notice } from "./alerts/notice.js";
 import { alertsPage } from "./alerts/page.js";
 import { patch } from "./dom.js";
 import { editorPage } from "./editor/page.js";
@@ -45,6 +46,7 @@ function route() {
 function render() {
   if (!Object.values(pages()).includes(page)) return route(); // another tab has opened the view link
   document.title = `${page.title} · ${state.site.name} · rayfix`;
+  notice();
   patch(part("header"), header());
   patch(part("tabs"), tabs(pages(), page));
   patch(part("banners"), banners());

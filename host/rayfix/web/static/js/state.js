@@ -83,6 +83,10 @@ export function tagName(id) {
   return state.site.tags[tagIndex(id)]?.name ?? id;
 }
 
+export function groupNames() {
+  return [...new Set(state.site.tags.flatMap((tag) => tag.groups))].sort();
+}
+
 export function anchorName(id) {
   return state.site.anchors.find((anchor) => anchor.id === id)?.name ?? id;
 }

@@ -4,10 +4,12 @@ import { ask, tell } from "../dialog.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
 import { tagColour } from "../map/markers.js";
-import { state } from "../state.js";
-import { bullets, nameInput, removeButton } from "../widgets.js";
+import { groupNames, setting, state } from "../state.js";
+import { bullets, field, form, iconButton, nameInput, removeButton, select } from "../widgets.js";
 import { picker, startListening, stopListening } from "./picker.js";
 import { edit, entryOf, removeFrom } from "./saving.js";
+
+const view = { open: null };
 
 export const tagsStep = {
   title: "Tags",
@@ -23,12 +25,56 @@ export const tagsStep = {
 };
 
 function listedItem(tag) {
-  const rename = (name) => edit((site) => (entryOf(site.tags, "id", tag.id).name = name || undefined));
+  const isOpen = view.open === tag.id;
+  const summary = [...tag.groups, tag.home && `home: ${tag.home}`].filter(Boolean).join(" · ");
+  const toggle = setting(view, { open: isOpen ? null : tag.id });
   return h(
-    "li.item",
-    h("span.dot.tag", { style: `color: ${tagColour(tag.id)}` }),
-    nameInput(tag.name ?? tag.id, `Name of ${tag.id}`, rename),
-    removeButton(`Stop following ${tag.id}`, () => remove(tag)),
+    "li",
+    h(
+      "div.item",
+      h("span.dot.tag", { style: `color: ${tagColour(tag.id)}` }),
+      nameInput(tag.name ?? tag.id, `Name of ${tag.id}`, (name) => change(tag, () => ({ name: name || undefined }))),
+      iconButton("edit", `Groups and home zone of ${tag.id}`, toggle, { "aria-expanded": String(isOpen) }),
+      removeButton(`Stop following ${tag.id}`, () => remove(tag)),
+    ),
+    isOpen ? details(tag) : summary !== "" && h("small.clip.detail", summary),
+  );
+}
+
+/** Save the keys that `keysFor` gives for the tag as it is by then. */
+function change(tag, keysFor) {
+  return edit((site) => {
+    const entry = entryOf(site.tags, "id", tag.id);
+    Object.assign(entry, keysFor(entry));
+  });
+}
+
+function details(tag) {
+  const setMember = (group, isMember) =>
+    change(tag, ({ groups }) => ({
+      groups: [...groups.filter((other) => other !== group), ...(isMember ? [group] : [])],
+    }));
+  const groupButton = (group) => {
+    const isMember = tag.groups.includes(group);
+    return h("button", { "aria-pressed": String(isMember), onclick: () => setMember(group, !isMember) }, group);
+  };
+  const zones = [["", "None"], ...state.site.zones.map(({ name }) => [name, name])];
+  const onchange = ({ target }) => {
+    const home = target.value || undefined;
+    target.value = tag.home ?? ""; // until it is saved
+    return change(tag, () => ({ home }));
+  };
+  return h(
+    "div.stack.detail",
+    field("Home zone", select(zones, tag.home ?? "", null, { onchange })),
+    h("small", "Groups, for alert rules"),
+    h("div.row.wrap", groupNames().map(groupButton)),
+    form(
+      ".row",
+      ({ group }) => setMember(group.trim(), true),
+      h("input", { name: "group", placeholder: "New group", "aria-label": "New group", required: true }),
+      h("button", "Join"),
+    ),
   );
 }
 

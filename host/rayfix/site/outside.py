@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from rayfix.log.fix_blocks import Block
+from rayfix.fixes import Fix
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 
@@ -15,7 +15,7 @@ class Outlines:
     def beyond(self, floor: str, x_m: Array, y_m: Array) -> Array:
         return np.asarray(~(shapely.intersects_xy(self.by_floor[floor], x_m, y_m) | np.isnan(x_m + y_m)))
 
-    def of_block(self, block: Block) -> list[bool]:
-        if block.zone is not None or block.floor not in self.by_floor:
-            return [False] * block.size
-        return list(self.beyond(block.floor, *np.array(block.values()[:2], float) / 100).tolist())
+    def is_outside(self, fix: Fix) -> bool:
+        if fix.zone is not None or fix.floor not in self.by_floor:
+            return False
+        return bool(self.beyond(fix.floor, *np.array([fix.x, fix.y], float)))
