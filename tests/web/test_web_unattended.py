@@ -88,12 +88,18 @@ def test_visitors_who_have_gone_make_way_and_an_erased_tag_leaves_the_open_page(
 
 
 def test_a_double_click_on_a_slow_server_removes_one_rule(quiet, trained, visit):
-    quiet.edit(alerts=[{"when": "enter", "zone": zone} for zone in ("kitchen", "study")])
+    rules = [
+        {"when": "enter", "zone": "kitchen"},
+        {"when": "leave", "zone": "study"},
+        {"when": "enter", "zone": "study"},
+    ]
+    quiet.edit(alerts=rules)
     user = visit(quiet.url + "#alerts")
     remove = user.page.get_by_role("button", name="Remove the rule").first
     remove.evaluate("button => [button.click(), button.click()]")
     expect(user.panel).not_to_contain_text("enters kitchen")
-    remove.dispatch_event("click", {"detail": 2})
+    user.double_tap("Remove the rule: Any tag leaves study")
+    expect(user.panel).not_to_contain_text("leaves study")
     user.press("Add a rule")
     user.press("Add", exact=True)
     expect(user.panel).to_contain_text("enters kitchen")
