@@ -95,7 +95,7 @@ def test_old_fixes_are_deleted_with_no_gateway_and_a_shared_server_prints_its_li
     writer = LogWriter(trained / "log.db")
     writer.add("usb", [Fix(time.time() - days * 86_400, "t", 1, 1, "1", None, 1, 0) for days in (40, 20)])
     writer.close()
-    options = "--port", tmp_path / "unplugged", "--keep-days", 30, "--allow-host", "map.example"
+    options = "--port", tmp_path / "unplugged", "--keep-days", 30, "--allow-host", "https://map.example"
     with command_serving(tmp_path / "messages", "serve", trained, *options) as server:
         token = Secrets(trained).get("web", "token")
         assert len(server.get("history/fixes", token=token)) == 1
