@@ -30,6 +30,7 @@ class Metrics(Output, Collector):
     """Counts records as an output, and reads the rest from the station when it is scraped."""
 
     name = "The metrics"
+    takes_readings = True
 
     def __init__(self, station: "Station") -> None:
         self._station, self._written_at = station, time.monotonic()
