@@ -73,7 +73,8 @@ def test_a_replay_that_cannot_be_read_ends_the_command(trained):
     assert done.returncode == 1 and "column" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_the_event_stream_carries_fixes_zone_changes_and_alerts(trained):
+def test_the_event_stream_carries_fixes_zone_changes_and_alerts(trained, monkeypatch):
+    monkeypatch.setattr("rayfix.live.tags.SETTLING_S", 0)
     change(trained, alerts=[{"when": "enter", "zone": zone} for zone in ("kitchen", "study")])
     seen = {}
     with served(demo_station(trained, trained / "model.rayfix")) as server, server.events() as events:
