@@ -14,7 +14,7 @@ from peers import bermuda
 
 import rayfix
 from rayfix.radio.example import example_site
-from rayfix.radio.movement import stand
+from rayfix.radio.movement import Track, stand
 from rayfix.radio.simulator import Simulator
 from rayfix.radio.walls import count_walls
 
@@ -115,6 +115,39 @@ def seldom_heard(simulator: Simulator, model: rayfix.Model, tags: int, interval_
     }
 
 
+def reported_slowly(simulator: Simulator, model: rayfix.Model, tags: int) -> dict[str, float]:
+    """Each anchor's first report of a tag comes at some time in its first 5 s, as an ESPresense node's does."""
+    points = simulator.plans[0].random_points(tags, simulator.rng)
+    readings = simulator.readings({f"{n}": stand(xy, 12) for n, xy in enumerate(points)}, 1)
+    pairs = readings.groupby(["tag", "anchor"])
+    first_s = simulator.rng.uniform(0, 5, pairs.ngroups)[pairs.ngroup()]
+    reports = readings.assign(rssi=pairs["rssi"].transform("mean").round())[readings["time"] >= first_s]
+    first = model.locate(reports).dropna(subset="zone").groupby("tag", observed=True).first()
+    right = [zone == bermuda.zone_at(simulator.site, *points[int(tag)]) for tag, zone in first["zone"].items()]
+    return {"right first room": np.sum(right) / tags, "mean time to it, s": first["time"].mean()}
+
+
+def carried_out(simulator: Simulator, model: rayfix.Model, tags: int) -> dict[str, float]:
+    """A tag rests 2 m inside a side of the building, and is carried straight out of it, to 20 m away."""
+    tracks = {}
+    for n in range(tags):
+        xy = np.column_stack([[17, 17, 39, 39], np.full(4, simulator.rng.uniform(1, 18))])
+        xy = (19 - xy if n % 2 else xy)[:, :: 1 if n % 4 < 2 else -1]
+        tracks[f"{n}"] = Track(np.array([0, 20, 42, 70.0]), xy, np.zeros(4, int))
+    pairs = simulator.truth(tracks).merge(
+        model.locate(simulator.readings(tracks)), on=["tag", "time"], suffixes=("", "_fix")
+    )
+    away, rooms = pairs.query("time > 50"), pairs.query("time >= 20").dropna(subset="zone").groupby("tag")
+    return {
+        "in no room, 20 m away": away["zone"].isna().mean(),
+        "inside the radius there": (
+            np.hypot(away["x"] - away["x_fix"], away["y"] - away["y_fix"]) <= away["radius"]
+        ).mean(),
+        "median way from the wall when it leaves, m": rooms["time"].max().median() - 22,
+        "in another room on the way": (rooms["zone"].nunique() > 1).mean(),
+    }
+
+
 def main(buildings: int) -> None:
     rows = []
     for seed in range(buildings):
@@ -127,6 +160,8 @@ def main(buildings: int) -> None:
             "Moved in 30 s of silence": reappearing(simulator, model, 100, 30),
             "At rest, sending every 10 s": seldom_heard(simulator, model, 30, 10),
             "At rest, sending every 30 s": seldom_heard(simulator, model, 30, 30),
+            "Reported by one anchor after another": reported_slowly(simulator, model, 100),
+            "Carried out": carried_out(simulator, model, 40),
         }
         rows += [(case, name, value) for case, figures in cases.items() for name, value in figures.items()]
     print("| Simulated tag | Figure | Mean of the buildings | Range |\n|---|---|---|---|")

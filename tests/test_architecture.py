@@ -42,7 +42,7 @@ def test_the_other_packages_stand_alone(folder):
     assert packages & {"rayfix", "rayfix_codegen", "rayfix_firmware"} == {f"rayfix_{folder}"}
 
 
-@pytest.mark.parametrize("folder", ["evaluation", "importers", "site"])
+@pytest.mark.parametrize("folder", ["evaluation", "importers", "methods", "model", "site"])
 def test_no_modules_import_each_other_in_a_circle(folder):
     graph = {}
     for path in ROOT.glob(f"host/rayfix/{folder}/**/*.py"):

@@ -1,19 +1,16 @@
 """The tracker's and the network's operations give the same integers in NumPy, C and viper."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from rayfix.methods.radiomap.area import floor_areas, make_grid
-from rayfix.methods.radiomap.map import Noise, RadioMap
+from rayfix.methods.following.listening import COUNT_SILENCE, Listener, held_peaks
+from rayfix.methods.radiomap.area import floor_areas, make_grid, outside_places
+from rayfix.methods.radiomap.map import Noise, Outside, RadioMap
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.methods.tracker.model import Settings, TrackerModel
 from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD
-from rayfix_codegen.ops.averages import AverageLevels
-from rayfix_codegen.ops.levels import HoldPeaks
-from rayfix_codegen.program import Buffer, Program, constant
+from rayfix_codegen.program import Memory
 from support.kernels import assert_kernels_match
 
 
@@ -22,26 +19,30 @@ def tracker_of(width_m, depth_m, cell_m, anchors, floors=1, period_s=1.0, noise=
     outline = [[0, 0], [width_m, 0], [width_m, depth_m], [0, depth_m]]
     desk = [[0, 0], [2, 0], [2, 2], [0, 2]]
     site = Site(name="box", floors=[{"id": f"{n}", "outline": outline, "obstacles": [desk]} for n in range(floors)])
-    grid = make_grid(site, floor_areas(site, np.zeros((0, 3))), cell_m)
-    places = grid.places * [1, 1, 8]
-    apart_m = np.linalg.norm(places[:, None] - np.random.default_rng(0).choice(places, anchors), axis=2)
+    grid = make_grid(site, areas := floor_areas(site, np.zeros((0, 3))), cell_m)
+    outside_m = outside_places(areas, cell_m)[::7]
+    beside = [np.insert(outside_m[:, :2], 2, floor, axis=1) for floor in range(floors)]
+    places = np.vstack([grid.places, *beside]) * [1, 1, 8]
+    apart_m = np.linalg.norm(places[:, None] - np.random.default_rng(0).choice(places[: len(grid)], anchors), axis=2)
     dbm = np.where(np.arange(anchors) == 0, -120, -40 - 30 * np.log10(1 + apart_m)).clip(-120, -5)
-    radio_map = RadioMap(grid, dbm, np.arange(anchors) != max(anchors - 1, 1), noise or Noise())
+    used, outside = np.arange(anchors) != max(anchors - 1, 1), Outside(outside_m, dbm[len(grid) :])
+    radio_map = RadioMap(grid, dbm[: len(grid)], used, noise or Noise(), outside)
     labels = np.arange(floors), np.full(floors, -1)
-    return Tracker(model=TrackerModel(radio_map, period_s, grid.floor, *labels, settings or Settings(), (1.0, 3.0)))
+    return Tracker(model=TrackerModel(radio_map, period_s, grid.floor, *labels, settings or Settings()))
 
 
 def eventful(tracker, rng, periods=24):
-    """A walk, a rest, a weaker tag, silences, the extremes, and noise."""
+    """A walk, a rest, a weaker tag, a slow one, one outside, silences, the extremes, and noise."""
     dbm = tracker.model.map.dbm
     anchors = dbm.shape[1]
     walk = dbm[np.arange(periods) % len(dbm)] + rng.normal(0, 3, (periods, anchors))
     rest = np.tile(dbm[-1], (periods, 1))
     extremes = np.repeat([NOT_HEARD, 127, -127, -1, NOT_HEARD, NOT_HEARD], 3)[:, None] + np.zeros(anchors)
     noise = rng.integers(-128, 128, (periods, anchors))
-    rssi = np.vstack(
-        [extremes[:1], walk, rest, walk - 30, extremes, noise, np.full((70, anchors), NOT_HEARD), walk[:2]]
-    )
+    slow = np.where(np.arange(periods)[:, None] % 3, NOT_HEARD, rest + rng.normal(0, 1, rest.shape))
+    outside = tracker.model.map.outside.dbm[-1 - np.arange(periods) // 14] - 6
+    silence = np.full((70, anchors), NOT_HEARD)
+    rssi = np.vstack([extremes[:1], walk, rest, walk - 30, slow, outside, extremes, noise, silence, walk[:2]])
     return rssi.round().clip(-128, 127).astype(np.int8)
 
 
@@ -70,7 +71,7 @@ def test_the_trackers_kernels_match_and_never_overflow(shape):
     tracker, rng = tracker_of(**shape), np.random.default_rng(1)
     rssi = eventful(tracker, rng)
     fixes = assert_kernels_match(tracker.lower((-20, 7)), rssi=rssi, up=rng.random(rssi.shape) < 0.95)["fix"]
-    assert (fixes[:, 0] >= 2000).all() and (fixes[:, 0] <= 2000 + 100 * shape["width_m"]).all()
+    assert (fixes[:, 0] >= 2000 - 1801).all() and (fixes[:, 0] <= 2000 + 1801 + 100 * shape["width_m"]).all()
     assert (fixes[:, 4] > 0).all()
 
 
@@ -99,7 +100,6 @@ def test_visits_smoothed_together_give_what_each_gives_alone():
 
 def test_the_integer_tracker_follows_the_float_one():
     tracker, rng = tracker_of(12, 7, 1, 10), np.random.default_rng(3)
-    tracker = replace(tracker, model=replace(tracker.model, unrest_db=(0.5, 1.0)))
     program, dbm = tracker.lower((0, 0)), tracker.model.map.dbm
     floats, integers, apart = tracker.start(6), program.start(6), []
     for step in range(12):
@@ -123,27 +123,38 @@ def test_with_hundreds_of_anchors_one_scan_puts_the_integer_fix_where_the_float_
     assert np.abs(x_cm / 100 - tracker.step(tracker.start(len(rssi)), rssi, up)[:, 0]).mean() < 1
 
 
-def test_peaks_are_held_for_a_while_but_not_through_silence_or_from_a_disabled_input():
-    values, enabled = Buffer("values", "int8", 2, "input"), Buffer("enabled", "uint8", 2, "input")
-    levels, count = Buffer("levels", "int8", 2, "output"), Buffer("count", "int32", 1, "output")
-    recent, live = Buffer("recent", "uint8", 2, "state"), Buffer("live", "uint8", 2)
-    hold = HoldPeaks(values, enabled, constant("wanted", "uint8", [1, 1]), recent, 2, live, levels, count)
-    given = [[-50, -60], [-70, -128], [-80, -128], [-128, -128], [-55, -40]]
-    found = assert_kernels_match(
-        Program("hold", (values, enabled, levels, count), (hold,)), values=given, enabled=[[1, 1]] * 4 + [[1, 0]]
+def held(listener, rssi, up):
+    memory, levels = Memory(1, {}), []
+    for memory[listener.hold.values], memory[listener.hold.enabled] in zip(rssi, up, strict=True):
+        listener.hold.run(memory)
+        COUNT_SILENCE.run(memory)
+        levels.append(memory[listener.hold.levels][0].copy())
+    return np.array(levels)
+
+
+def test_peaks_are_held_through_a_short_silence_but_not_a_long_one_or_from_a_disabled_input():
+    listener = Listener(1.0, (True, True))
+    unheard = [-128, -128]
+    given = [[-50, -60], [-70, -128], [-80, -128], unheard, [-90, -40], *[unheard] * 3, [-95, -128], [-55, -40]]
+    up = np.array([[1, 1]] * 9 + [[1, 0]])
+    levels = held(listener, np.array(given), up).tolist()
+    assert levels == [
+        [-50, -60],
+        [-50, -60],
+        [-70, -128],
+        unheard,
+        [-80, -40],
+        *[unheard] * 3,
+        [-95, -128],
+        [-55, -128],
+    ]
+
+
+@pytest.mark.parametrize("period_s", [0.25, 1.0, 3.0])
+def test_a_surveys_levels_are_those_that_a_gateway_holds(period_s):
+    rng, listener = np.random.default_rng(6), Listener(period_s, (True,) * 3)
+    rssi = np.where(rng.random((300, 1)) < 0.3, rng.integers(-90, -40, (300, 3)), NOT_HEARD).astype(np.int8)
+    heard = np.flatnonzero(rssi[:, 0] != NOT_HEARD)
+    np.testing.assert_array_equal(
+        held_peaks(rssi[heard], heard, 0 * heard, period_s), held(listener, rssi, rssi * 0 + 1)[heard]
     )
-    assert found["levels"].tolist() == [[-50, -60], [-50, -60], [-70, -128], [-128, -128], [-55, -128]]
-    assert found["count"].ravel().tolist() == [2, 2, 1, 0, 1]
-
-
-def test_running_means_start_as_plain_means():
-    count, levels = Buffer("count", "int32", 1, "input"), Buffer("levels", "int8", 1, "input")
-    live, means = Buffer("live", "uint8", 1, "input"), Buffer("means", "int16", 1, "output")
-    usual, gains = constant("usual", "int8", [-70]), constant("gains", "uint16", [16])
-    average = AverageLevels(count, levels, live, usual, -100, gains, Buffer("runs", "int32", 1, "state"), means)
-    program, mean = Program("mean", (count, levels, live, means), (average,)), np.zeros((1, 1))
-    state = program.start(1)
-    for heard, level in (1, -60), (0, -128), (1, -50):
-        given = {"count": np.array([heard]), "levels": np.array([level]), "live": np.ones(1), "means": mean}
-        mean = program.run(state, **given)["means"]
-    assert mean[0, 0] / 16 == -55 + 70

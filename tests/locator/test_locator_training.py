@@ -20,6 +20,7 @@ from rayfix.methods.tracker.fitting import fitting_cell_m
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.model.training import load_samples
 from rayfix.radio.example import example_site
+from rayfix.radio.movement import stand
 from rayfix.radio.simulator import Radio, Simulator
 from rayfix.site.schema import Site
 from rayfix.site.survey import read_survey
@@ -124,20 +125,36 @@ def test_the_model_says_what_it_expects(site, model):
     assert advice.error_map(knn) is None and advice.expected_rssi(knn, 1, 1, 0) is None
 
 
-def test_folds_change_the_estimate_and_the_radius_but_no_position(site, model):
+def test_folds_change_the_estimate_and_the_radius_but_hardly_a_position(site, model):
     readings, _ = trial(site, "walks")
     usual = model.locate(readings)
     none, three = (train(site, folds=folds) for folds in (0, 3))
     assert none.expected_error_m is None and three.expected_error_m != model.expected_error_m
     for fixes in none.locate(readings), three.locate(readings):
-        assert fixes[["x", "y"]].equals(usual[["x", "y"]]) and not fixes["radius"].equals(usual["radius"])
+        assert (fixes[["x", "y"]] - usual[["x", "y"]]).abs().mean(axis=None) < 0.03
+        assert not fixes["radius"].equals(usual["radius"])
 
 
-def test_the_expected_error_is_larger_where_nobody_surveyed():
-    study = Study(*load_samples(example_site(), example_survey().query("x < 8")), seed=0)
-    fitted = study.fitted(1.0)
-    errors_m, x = study.cell_errors_m(fitted, 1.0), fitted.map.grid.xy[:, 0]
-    assert errors_m[x > 12].mean() > 1.1 * errors_m[x < 8].mean()
+def test_the_expected_error_is_larger_where_nobody_surveyed_and_covers_the_whole_floor():
+    simulator = Simulator(example_site())
+    tracks = {f"{n}": stand(xy, 10) for n, xy in enumerate(simulator.plans[0].random_points(80, simulator.rng))}
+    for part in "x < 8", "x < 6 and 8 < y < 10":
+        model = train(example_site(), survey=example_survey().query(part))
+        errors = advice.error_map(model.locator)
+        assert errors.error_m[errors.xy[:, 0] > 12].mean() > errors.error_m[errors.xy[:, 0] < 6].mean()
+        measured_m = mean_error_m(model, simulator.readings(tracks), simulator.truth(tracks))
+        assert 0.75 * measured_m < model.expected_error_m < 2 * measured_m
+        assert not any("error" in note for note in model.locator.notes)
+
+
+def test_the_advice_leads_into_the_rooms_of_a_corridor():
+    walls = [[[x, y], [x + 3, y]] for x in range(0, 24, 4) for y in (4, 6)]
+    walls += [[[x, y], [x, y + 4]] for x in range(4, 24, 4) for y in (0, 6)]
+    office = Site(name="office", floors=[{"id": "1", "outline": [[0, 0], [24, 0], [24, 10], [0, 10]], "walls": walls}])
+    surveyed = NOWHERE
+    for _ in range(7):
+        surveyed = np.vstack([surveyed, advice.next_point(office, surveyed)])
+    assert (np.abs(surveyed[:, 1] - 5) < 1).sum() <= 3
 
 
 def test_a_room_only_survey_gives_zones_and_no_positions(tmp_path):
@@ -150,7 +167,10 @@ def test_a_room_only_survey_gives_zones_and_no_positions(tmp_path):
         pairs = truth.astype({"tag": str, "zone": str}).merge(fixes, on=["time", "tag"])
         assert (pairs["zone_x"] == pairs["zone_y"]).mean() > 0.8
     assert "The room was right" in model.locator.notes[1]
-    assert "The room was right" not in str(train(site, folds=0).locator.notes)
+    assert model.locator.expected_right_zone > 0.8
+    for anchor in site.anchor_ids:
+        faint = pd.DataFrame({"time": np.arange(10), "tag": "far", "anchor": anchor, "rssi": -94})
+        assert model.locate(faint)["zone"].isna().all()
     rssi = np.random.default_rng(0).integers(-128, -30, (40, 6))
     assert_kernels_match(model.program, rssi=rssi, up=np.ones_like(rssi))
 
@@ -164,6 +184,34 @@ def test_rooms_that_only_the_surveyed_points_name_are_reported_beside_positions(
     assert (fixes["zone"] == np.where(fixes["x"] < 5, "kitchen", "study")).all()
 
 
+@pytest.mark.parametrize("drawn", [True, False], ids=["rooms drawn", "rooms only named"])
+def test_a_few_points_and_long_room_recordings_give_positions_and_rooms(site, drawn):
+    simulator, points = Simulator(site), read_survey(site).astype({"tag": str, "anchor": str, "floor": str})
+    points = points[points.groupby(["x", "y"]).ngroup() % 3 == 0].drop(columns="zone")
+    laps = {"kitchen": [(1, 1), (4, 1), (4, 5), (1, 5)], "study": [(6, 1), (9, 1), (9, 5), (6, 5)]}
+    rooms = [simulator.readings({name: simulator.route(lap * 5)}).assign(zone=name) for name, lap in laps.items()]
+    model = train(site if drawn else site.model_copy(update={"zones": ()}), survey=pd.concat([points, *rooms]), folds=0)
+    readings, truth = trial(site, "still")
+    assert mean_error_m(model, readings, truth) < 1.5
+    pairs = model.locate(readings).merge(truth.astype({"tag": str}), on=["time", "tag"], suffixes=("", "_true"))
+    assert (pairs["zone"] == np.where(pairs["x_true"] < 5, "kitchen", "study")).mean() > 0.85
+
+
+def test_room_recordings_that_the_points_cannot_tell_apart_make_a_classifier_and_say_so(tmp_path):
+    site = load_site(room_only_site(tmp_path))
+    survey = read_survey(site).astype({"tag": str, "zone": object})
+    point = survey.head(60).assign(tag="point", x=1.0, y=1.0, zone=None)
+    model = train(site, survey=pd.concat([survey, point]), folds=0)
+    assert not model.locator.has_position
+    assert "too few to tell its rooms apart" in model.locator.notes[-1]
+
+
+def test_with_no_board_a_site_that_the_usual_one_would_spoil_is_trained_for_a_computer(site):
+    model = train(site, tags=400, folds=0)
+    assert model.board == "unix" and model.locator.model.map.grid.cell_m <= 1
+    assert "--board picow" in model.locator.notes[1]
+
+
 def test_tuning_never_outgrows_the_budget(real_site):
     model = train(real_site("hcxy"))
     assert 0.9 < memory_used(model.program, model.site, Options()) <= 1
@@ -171,7 +219,7 @@ def test_tuning_never_outgrows_the_budget(real_site):
 
 def test_more_tags_or_a_smaller_board_make_coarser_cells_and_then_a_network():
     site, sizes = example_site(), []
-    for options in {"tags": 100}, {"board": "atmega1281", "tags": 8}, {"board": "esp32"}:
+    for options in {"tags": 100, "board": "picow"}, {"board": "atmega1281", "tags": 8}, {"board": "esp32", "tags": 10}:
         model = train(site, survey=example_survey(), folds=0, **options)
         assert memory_used(model.program, site, Options(**options)) <= 1
         sizes.append(model.locator.model.map.grid.cell_m if isinstance(model.locator, Tracker) else type(model.locator))
@@ -180,16 +228,20 @@ def test_more_tags_or_a_smaller_board_make_coarser_cells_and_then_a_network():
 
 def test_when_the_cells_are_very_coarse_both_methods_are_tried():
     study = Study(example_site(), None, seed=0)
-    tags = next(tags for tags in range(100, 400, 5) if fitting_cell_m(study, Options(tags=tags)) > RIVALLED_CELL_M)
-    model = train(example_site(), survey=example_survey(), folds=0, tags=tags)
-    assert model.locator.notes[1].startswith("On the same simulated tags, the tracker's error was")
+    tags = next(tags for tags in range(100, 400, 5) if fitting_cell_m(study, Options("picow", tags)) > RIVALLED_CELL_M)
+    model = train(example_site(), survey=example_survey(), folds=0, tags=tags, board="picow")
+    assert model.locator.notes[1].startswith("On the same simulated tags, a ")
 
 
 def test_a_site_too_large_for_one_gateway_is_told_how_to_split():
     anchors = [{"id": f"a{n}", "x": 4 + 8 * (n % 25), "y": 4 + 8 * (n // 25)} for n in range(300)]
     outline = [[0, 0], [200, 0], [200, 100], [0, 100]]
     with pytest.raises(RayfixError, match=r"20,000 m² with 300 anchors.*split the site between about \d+ gateways"):
-        train(Site(name="hangar", floors=[{"id": "1", "outline": outline}], anchors=anchors), no_survey=True)
+        train(
+            Site(name="hangar", floors=[{"id": "1", "outline": outline}], anchors=anchors),
+            no_survey=True,
+            board="picow",
+        )
 
 
 def test_no_survey_needs_anchor_positions():

@@ -25,6 +25,12 @@ def saved(tmp_path_factory):
     return folder / "model"
 
 
+@pytest.fixture(scope="module")
+def tracker(saved):
+    train(saved.parent, no_survey=True).save(saved.with_name("tracker"))
+    return saved.with_name("tracker")
+
+
 def test_a_model_holds_its_site_and_saves_to_the_same_bytes(saved, tmp_path):
     model = load_model(saved)
     assert model.site == load_site(saved.parent).kept_in(None)
@@ -67,8 +73,8 @@ def test_a_newer_format_is_refused(tmp_path):
     assert "newer rayfix (format" in done.stderr
 
 
-def edited(folder, old, new):
-    with zipfile.ZipFile(RELEASED) as source, zipfile.ZipFile(folder / "edited", "w") as archive:
+def edited(folder, old, new, source=RELEASED):
+    with zipfile.ZipFile(source) as source, zipfile.ZipFile(folder / "edited", "w") as archive:
         assert old.encode() in source.read("model.json")
         for name in source.namelist():
             archive.writestr(name, source.read(name).replace(old.encode(), new.encode()))
@@ -86,9 +92,9 @@ def edited(folder, old, new):
         ('"dtype": "uint16"', '"dtype": "uint16_t x; int16"'),
     ],
 )
-def test_unknown_contents_are_refused_in_one_line(tmp_path, old, new):
+def test_unknown_contents_are_refused_in_one_line(tracker, tmp_path, old, new):
     with pytest.raises(RayfixError, match=r"^\S*edited is damaged, or was made by a newer rayfix .*again$"):
-        load_model(edited(tmp_path, old, new))
+        load_model(edited(tmp_path, old, new, tracker))
 
 
 def test_a_model_keeps_its_hash_whatever_fields_are_added_later(tmp_path):

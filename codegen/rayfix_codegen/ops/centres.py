@@ -1,10 +1,10 @@
-"""From a grid filter's belief to a group of cells, and a point in it."""
+"""From the weights of a grid filter's cells to a group of cells, and a point in it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rayfix_codegen.ops.grid import active
+from rayfix_codegen.ops.levels import active
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
 
 PARTS = 256
@@ -15,14 +15,13 @@ COARSE_PARTS = 8
 
 @dataclass(frozen=True)
 class LikeliestGroup(Op):
-    """Find the group of cells with the most belief. The one that had it last time counts `loyalty` / 4 times."""
+    """Find the group of cells with the most weight. The one that had it last time counts `loyalty` / 4 times."""
 
     count: Buffer
-    belief: Buffer
     weights: Buffer
     groups: Buffer
     """Of each cell."""
-    loyalty: int
+    loyalty: Buffer
     masses: Buffer
     """Scratch: one for each group."""
     chosen: Buffer
@@ -35,15 +34,16 @@ class LikeliestGroup(Op):
         before, groups = memory[self.chosen][rows], np.arange(1, self.masses.size + 1)
         chosen = np.ones_like(before)
         if self.masses.size > 1:
-            weights = memory[self.weights].astype(float).take(memory[self.belief][rows])
+            weights = memory[self.weights][rows].astype(float)
             masses = weights @ (memory[self.groups][:, None] == groups - 1)
-            chosen[:, 0] = groups[(masses * np.where(groups == before, self.loyalty, 4)).argmax(axis=1)]
+            masses *= np.where(groups == before, memory[self.loyalty][rows], 4)
+            chosen[:, 0] = groups[masses.argmax(axis=1)]
         memory[self.chosen][rows] = chosen
         memory[self.arrived][rows] = chosen != before
 
     @staticmethod
     def kernel(
-        count: Ints, belief: Ints, weights: Ints, groups: Ints, loyalty: int, masses: Ints, chosen: Ints, arrived: Ints
+        count: Ints, weights: Ints, groups: Ints, loyalty: Ints, masses: Ints, chosen: Ints, arrived: Ints
     ) -> None:
         if count[0] == 0:
             return
@@ -51,10 +51,10 @@ class LikeliestGroup(Op):
         if len(masses) > 1:
             for group in range(len(masses)):
                 masses[group] = 0
-            for cell in range(len(belief)):
-                masses[groups[cell]] += weights[belief[cell]]
+            for cell in range(len(weights)):
+                masses[groups[cell]] += weights[cell]
             for group in range(len(masses)):
-                masses[group] *= loyalty if group + 1 == chosen[0] else 4
+                masses[group] *= loyalty[0] if group + 1 == chosen[0] else 4
                 if masses[group] > masses[best]:
                     best = group
         arrived[0] = 0 if chosen[0] == best + 1 else 1
@@ -63,13 +63,12 @@ class LikeliestGroup(Op):
 
 @dataclass(frozen=True)
 class FindCentre(Op):
-    """Find the mean column and row of the chosen group's belief, and the mean distance of all belief from there.
+    """Find the mean column and row of the chosen group's weight, and the mean distance of all weight from there.
 
     The weights of all cells, times the grid's longer side, times twice COARSE_PARTS, must stay under 2^31.
     """
 
     count: Buffer
-    belief: Buffer
     weights: Buffer
     groups: Buffer
     chosen: Buffer
@@ -80,7 +79,7 @@ class FindCentre(Op):
 
     def run(self, memory: Memory) -> None:
         items = active(memory, self.count)
-        weights = memory[self.weights].astype(np.int32).take(memory[self.belief][items])
+        weights = memory[self.weights][items].astype(np.int32)
         within = (weights * (memory[self.groups] == memory[self.chosen][items] - 1)).astype(float)
         places = np.array([memory[self.columns], memory[self.rows]], np.int16)
         centre = (within @ places.T).astype(np.int64) * PARTS // within.sum(axis=1, keepdims=True).astype(np.int64)
@@ -93,7 +92,7 @@ class FindCentre(Op):
 
     @staticmethod
     def kernel(
-        count: Ints, belief: Ints, weights: Ints, groups: Ints, chosen: Ints, columns: Ints, rows: Ints, centre: Ints,
+        count: Ints, weights: Ints, groups: Ints, chosen: Ints, columns: Ints, rows: Ints, centre: Ints,
         spread: Ints,
     ) -> None:  # fmt: skip
         if count[0] == 0:
@@ -101,8 +100,8 @@ class FindCentre(Op):
         x = 0
         y = 0
         total = 0
-        for cell in range(len(belief)):
-            weight = weights[belief[cell]]
+        for cell in range(len(weights)):
+            weight = weights[cell]
             if weight and groups[cell] + 1 == chosen[0]:
                 x += weight * columns[cell]
                 y += weight * rows[cell]
@@ -113,8 +112,8 @@ class FindCentre(Op):
         y = centre[1] // (PARTS // COARSE_PARTS)
         distance = 0
         total = 0
-        for cell in range(len(belief)):
-            weight = weights[belief[cell]]
+        for cell in range(len(weights)):
+            weight = weights[cell]
             if weight:
                 across = abs(columns[cell] * COARSE_PARTS - x)
                 along = abs(rows[cell] * COARSE_PARTS - y)

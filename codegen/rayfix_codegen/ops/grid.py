@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from rayfix_codegen.errors import CodegenError
-from rayfix_codegen.ops.levels import ABSENT
+from rayfix_codegen.ops.levels import ABSENT, active
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
 from rayfix_codegen.storage import Array
 
@@ -49,11 +49,6 @@ def _every_cost() -> Array:
     steps = np.searchsorted([1 << LOGARITHM_BITS, 1 << (LOGARITHM_BITS + COARSER_BITS)], probability, "right")
     costs: Array = logarithm_table()[probability >> (COARSER_BITS * steps)] - COSTS_PER_BIT * COARSER_BITS * steps
     return costs.astype(np.int16)
-
-
-def active(memory: Memory, count: Buffer) -> Array:
-    """Return the items that have levels."""
-    return np.flatnonzero(memory[count][:, 0])
 
 
 @dataclass(frozen=True)
@@ -213,7 +208,7 @@ class UpdateBelief(Op):
     count: Buffer
     costs: Buffer
     cell_costs: Buffer
-    wariness: Buffer
+    cell_weight: Buffer
     """The 256ths of `cell_costs` that count."""
     sums: Buffer
     """From MatchLevels. It is left holding the totals."""
@@ -232,19 +227,19 @@ class UpdateBelief(Op):
         share = 16_384 // (4 * memory[self.count][rows].astype(np.int32) + memory[self.worth][rows])
         change = np.minimum((np.abs(excess) * share) >> 12, MOST_EXCESS)
         totals = ((sums - excess) >> 16) - ((change * np.abs(excess) * self.saving) >> 12)
-        totals += memory[self.costs][rows] + (memory[self.cell_costs] * memory[self.wariness][rows] >> 8)
+        totals += memory[self.costs][rows] + (memory[self.cell_costs] * memory[self.cell_weight][rows] >> 8)
         memory[self.belief][rows] = np.minimum(totals - totals.min(axis=1, keepdims=True), MOST_COST)
         memory[self.excess][rows] = excess
 
     @staticmethod
     def kernel(
-        count: Ints, costs: Ints, cell_costs: Ints, wariness: Ints, sums: Ints, worth: Ints, saving: int, belief: Ints,
-        excess: Ints,
+        count: Ints, costs: Ints, cell_costs: Ints, cell_weight: Ints, sums: Ints, worth: Ints, saving: int,
+        belief: Ints, excess: Ints,
     ) -> None:  # fmt: skip
         if count[0] == 0:
             return
         share = 16_384 // (4 * count[0] + worth[0])
-        wary = wariness[0]
+        weight = cell_weight[0]
         least = 1 << 20
         for cell in range(len(belief)):
             cost = (sums[cell] + 32_768) >> 16
@@ -252,7 +247,7 @@ class UpdateBelief(Op):
             excess[cell] = summed
             summed = abs(summed)
             change = (summed * share) >> 12
-            cost += costs[cell] + (cell_costs[cell] * wary >> 8)
+            cost += costs[cell] + (cell_costs[cell] * weight >> 8)
             cost -= (min(change, MOST_EXCESS) * summed * saving) >> 12
             sums[cell] = cost
             least = min(least, cost)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
+from rayfix_codegen.storage import Array
 
 ABSENT = -128
-FRACTION_BITS = 4
-"""Running means, and unrest, are in sixteenths of a level."""
-NEW_CHANGE = 8
-"""The change that a level stands for when it has no running mean yet."""
+GAP_PARTS = 16
+"""The usual gap between runs with levels is in these parts of a run."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,9 @@ class HoldPeaks(Op):
     """State: rows of earlier values less ABSENT, newest first."""
     held: int
     """How much of `recent` is used: whole rows, and maybe none."""
+    silence: Buffer
+    bridged: int
+    """The newest values are repeated through this many runs that have none, so that slow sources have peaks too."""
     live: Buffer
     levels: Buffer
     count: Buffer
@@ -32,9 +34,11 @@ class HoldPeaks(Op):
     def run(self, memory: Memory) -> None:
         live = (memory[self.enabled] != 0) & (memory[self.wanted] != 0)
         newest = np.where(live, memory[self.values].astype(np.int16) - ABSENT, 0)
-        history = np.hstack([newest, memory[self.recent][:, : self.held]])
-        peaks = history.reshape(memory.batch, -1, self.values.size).max(axis=1)
-        peaks = np.where(live & newest.any(axis=1, keepdims=True), peaks, 0)
+        recent, news = memory[self.recent][:, : self.held], newest.any(axis=1, keepdims=True)
+        if self.held:
+            newest = np.where(news | (memory[self.silence] >= self.bridged), newest, recent[:, : self.values.size])
+        history = np.hstack([newest, recent])
+        peaks = np.where(live & news, history.reshape(memory.batch, -1, self.values.size).max(axis=1), 0)
         memory[self.recent][:, : self.held] = history[:, : self.held]
         memory[self.live] = live
         memory[self.levels] = peaks + ABSENT
@@ -42,8 +46,9 @@ class HoldPeaks(Op):
 
     @staticmethod
     def kernel(
-        values: Ints, enabled: Ints, wanted: Ints, recent: Ints, held: int, live: Ints, levels: Ints, count: Ints
-    ) -> None:
+        values: Ints, enabled: Ints, wanted: Ints, recent: Ints, held: int, silence: Ints, bridged: int, live: Ints,
+        levels: Ints, count: Ints,
+    ) -> None:  # fmt: skip
         news = 0
         for index in range(len(values)):
             live[index] = 1 if enabled[index] and wanted[index] else 0
@@ -51,6 +56,9 @@ class HoldPeaks(Op):
         count[0] = 0
         for index in range(len(values)):
             newer = (values[index] - ABSENT) * live[index]
+            if held:  # noqa: SIM102 (a test on literals alone is settled at compile time)
+                if news == 0 and silence[0] < bridged:
+                    newer = recent[index]
             peak = newer
             at = index
             while at < held:
@@ -67,66 +75,43 @@ class HoldPeaks(Op):
 
 
 @dataclass(frozen=True)
-class MeasureUnrest(Op):
-    """Keep a running mean of each level, and of how far the levels are from those."""
-
-    levels: Buffer
-    count: Buffer
-    usual: Buffer
-    """State: each running mean less ABSENT, or 0."""
-    unrest: Buffer
-
-    def run(self, memory: Memory) -> None:
-        levels = (memory[self.levels].astype(np.int32) - ABSENT) << FRACTION_BITS
-        usual, count, unrest = memory[self.usual], memory[self.count], memory[self.unrest]
-        change = np.where(usual == 0, NEW_CHANGE << FRACTION_BITS, np.abs(levels - usual))
-        total = np.where(levels == 0, 0, change).sum(axis=1, keepdims=True)
-        memory[self.usual] = np.where(levels == 0, usual, np.where(usual == 0, levels, (3 * usual + levels + 2) >> 2))
-        memory[self.unrest] = np.where(count == 0, unrest, (unrest + total // np.maximum(count, 1) + 1) >> 1)
-
-    @staticmethod
-    def kernel(levels: Ints, count: Ints, usual: Ints, unrest: Ints) -> None:
-        if count[0] == 0:
-            return
-        total = 0
-        for index in range(len(levels)):
-            level = (levels[index] - ABSENT) << FRACTION_BITS
-            if level and usual[index]:
-                total += abs(level - usual[index])
-                usual[index] = (3 * usual[index] + level + 2) >> 2
-            elif level:
-                total += NEW_CHANGE << FRACTION_BITS
-                usual[index] = level
-        unrest[0] = (unrest[0] + total // count[0] + 1) >> 1
-
-
-@dataclass(frozen=True)
 class CountSilence(Op):
-    """Count the runs since there was a level, up to `longest`."""
+    """Count the runs since there was a level, up to `longest`, and keep a fading maximum of past gaps."""
 
     count: Buffer
     silence: Buffer
     longest: int
+    gap: Buffer
 
     def run(self, memory: Memory) -> None:
-        memory[self.silence] = np.where(memory[self.count], 0, np.minimum(memory[self.silence] + 1, self.longest))
+        heard, silence, gap = memory[self.count] != 0, memory[self.silence], memory[self.gap]
+        memory[self.gap] = np.where(heard, np.maximum(GAP_PARTS * silence, 7 * gap >> 3), gap)
+        memory[self.silence] = np.where(heard, 0, np.minimum(silence + 1, self.longest))
 
     @staticmethod
-    def kernel(count: Ints, silence: Ints, longest: int) -> None:
+    def kernel(count: Ints, silence: Ints, longest: int, gap: Ints) -> None:
+        if count[0]:
+            gap[0] = max(GAP_PARTS * silence[0], 7 * gap[0] >> 3)
         silence[0] = 0 if count[0] else min(silence[0] + 1, longest)
 
 
 @dataclass(frozen=True)
 class LookUp(Op):
-    """Take one entry of a table. An index past its end takes the last."""
+    """Take a table's entry at `index` >> `shift`. An index past its end takes the last."""
 
     index: Buffer
     table: Buffer
     result: Buffer
+    shift: int = 0
 
     def run(self, memory: Memory) -> None:
-        memory[self.result] = memory[self.table][np.clip(memory[self.index].astype(int), 0, self.table.size - 1)]
+        memory[self.result] = memory[self.table].take(memory[self.index] >> self.shift, mode="clip")
 
     @staticmethod
-    def kernel(index: Ints, table: Ints, result: Ints) -> None:
-        result[0] = table[max(0, min(index[0], len(table) - 1))]
+    def kernel(index: Ints, table: Ints, result: Ints, shift: int) -> None:
+        result[0] = table[max(0, min(index[0] >> shift, len(table) - 1))]
+
+
+def active(memory: Memory, count: Buffer) -> Array:
+    """Return the items that have levels."""
+    return np.flatnonzero(memory[count][:, 0])

@@ -4,67 +4,155 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rayfix_codegen.ops.grid import EXCESS_PER_LEVEL, LARGEST_OFFSET, active
+from rayfix_codegen.ops.grid import EXCESS_PER_LEVEL, LARGEST_OFFSET, MOST_COST
+from rayfix_codegen.ops.levels import ABSENT, active
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
 
-MOST_SEEN = 1023
+MOST_SEEN = 255
 MEAN_PER_LEVEL = 512
-SIZES = 4 * LARGEST_OFFSET // 2 + 1
-"""The tables have a column for each half level of the mean's size."""
-AMOUNTS = MOST_SEEN.bit_length() + 1
-"""They have a row for each bit length of the number of levels seen."""
 MOST_MEAN = LARGEST_OFFSET * MEAN_PER_LEVEL
+WORTH_PER_SEEN = 13
+"""In 64ths of a level: successive levels are alike, so each tells less than an independent one would."""
+WEIGHTLESS = 160
+"""A cell with this much tempered cost isn't worth weighing."""
 
 
 @dataclass(frozen=True)
 class ChooseOffset(Op):
-    """Look up the offset, and its worth. A new item's is how far its highest level is outside the usual range."""
+    """Give the offset, and its worth, starting afresh for a new item or one whose levels have all stepped.
 
+    A new item's offset is how far its mean level is outside the usual range.
+    """
+
+    count: Buffer
     levels: Buffer
+    lowest: Buffer
+    highest: Buffer
+    """The usual range of the mean level less ABSENT, for each count from 1."""
+    expected: Buffer
+    """As for MatchLevels."""
+    cell: Buffer
+    """The likeliest, in the last run that had levels."""
+    least_step: int
+    step_squared: int
+    """A step is larger than `least_step`, and its square times the count is larger than this."""
     seen: Buffer
     mean: Buffer
-    offsets: Buffer
-    worths: Buffer
-    usual_low: int
-    usual_high: int
     offset: Buffer
     worth: Buffer
 
+    @property
+    def cells(self) -> int:
+        return self.expected.size // self.levels.size
+
     def run(self, memory: Memory) -> None:
-        seen, mean = memory[self.seen], memory[self.mean].astype(np.int32)
-        entry = np.frexp(seen)[1] * SIZES + ((np.abs(mean) + MEAN_PER_LEVEL // 4) >> 8)
-        highest = memory[self.levels].max(axis=1, keepdims=True).astype(np.int32)
-        first = (highest - highest.clip(self.usual_low, self.usual_high)).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-        memory[self.offset] = np.where(seen == 0, first, np.where(mean < 0, -1, 1) * memory[self.offsets][entry])
-        memory[self.worth] = memory[self.worths][entry]
+        rows = active(memory, self.count)
+        count, seen, mean = (memory[buffer][rows, 0] for buffer in (self.count, self.seen, self.mean))
+        levels = memory[self.levels][rows].clip(max=0).astype(np.int32) - ABSENT
+        expected = memory[self.expected].reshape(-1, self.cells).T[memory[self.cell][rows, 0]] * (levels != 0)
+        total = levels.sum(axis=1) + (count >> 1)
+        first = total // count - (total // count).clip(memory[self.lowest][count - 1], memory[self.highest][count - 1])
+        now = np.where(seen == 0, first, (total - expected.sum(axis=1, dtype=np.int32)) // count)
+        step = np.abs(now - ((mean + MEAN_PER_LEVEL // 2) >> 9))
+        stepped = (seen != 0) & (step > self.least_step) & (step * step * count > self.step_squared)
+        mean = np.where(stepped | (seen == 0), now.clip(-LARGEST_OFFSET, LARGEST_OFFSET) * MEAN_PER_LEVEL, mean)
+        seen = np.where(stepped, 1, seen)
+        memory[self.mean][rows, 0], memory[self.seen][rows, 0] = mean, seen
+        memory[self.offset][rows, 0] = (mean + MEAN_PER_LEVEL // 2) >> 9
+        memory[self.worth][rows, 0] = 1 + (seen * WORTH_PER_SEEN >> 4)
 
     @staticmethod
     def kernel(
-        levels: Ints, seen: Ints, mean: Ints, offsets: Ints, worths: Ints, usual_low: int, usual_high: int,
-        offset: Ints, worth: Ints,
+        count: Ints, levels: Ints, lowest: Ints, highest: Ints, expected: Ints, cells: int, cell: Ints,
+        least_step: int, step_squared: int, seen: Ints, mean: Ints, offset: Ints, worth: Ints,
     ) -> None:  # fmt: skip
-        bits = 0
-        while seen[0] >> bits:
-            bits += 1
-        entry = bits * SIZES + ((abs(mean[0]) + MEAN_PER_LEVEL // 4) >> 8)
-        worth[0] = worths[entry]
-        offset[0] = -offsets[entry] if mean[0] < 0 else offsets[entry]
-        if bits == 0:
-            highest = levels[0]
-            for index in range(len(levels)):
-                highest = max(highest, levels[index])
-            beyond = highest - max(usual_low, min(highest, usual_high))
-            offset[0] = max(-LARGEST_OFFSET, min(beyond, LARGEST_OFFSET))
+        if count[0] == 0:
+            return
+        total = count[0] >> 1
+        lacking = 0
+        for index in range(len(levels)):
+            if levels[index] != ABSENT:
+                total += min(levels[index], 0) - ABSENT
+                lacking += 128 - expected[index * cells + cell[0]]
+        if seen[0]:
+            now = (total + lacking) // count[0] - 128
+            step = abs(now - ((mean[0] + MEAN_PER_LEVEL // 2) >> 9))
+            if step > least_step and step * step * count[0] > step_squared:
+                mean[0] = max(-LARGEST_OFFSET, min(now, LARGEST_OFFSET)) * MEAN_PER_LEVEL
+                seen[0] = 1
+        else:
+            now = total // count[0]
+            now -= max(lowest[count[0] - 1], min(now, highest[count[0] - 1]))
+            mean[0] = max(-LARGEST_OFFSET, min(now, LARGEST_OFFSET)) * MEAN_PER_LEVEL
+        offset[0] = (mean[0] + MEAN_PER_LEVEL // 2) >> 9
+        worth[0] = 1 + (seen[0] * WORTH_PER_SEEN >> 4)
+
+
+@dataclass(frozen=True)
+class WeighCells(Op):
+    """Weigh each cell by its tempered belief, and by how likely the offset is that it implies.
+
+    That likelihood never enters the belief, so it counts once however long the item stays.
+    """
+
+    count: Buffer
+    belief: Buffer
+    caution: int
+    """The 256ths of the belief's costs that count."""
+    offset: Buffer
+    excess: Buffer
+    """Each cell's summed excess. For a cell with any weight, it is left holding the mean."""
+    penalties: Buffer
+    """The cost of an offset, by half levels."""
+    by_cost: Buffer
+    """The weight of each cost. The cells' weights must add up to less than 2^22."""
+    weights: Buffer
+    cell: Buffer
+    """State: the first of the heaviest."""
+
+    def run(self, memory: Memory) -> None:
+        rows = active(memory, self.count)
+        costs = memory[self.belief][rows].astype(np.int16) * np.int32(self.caution) >> 8
+        excess = (memory[self.excess][rows] * (16_384 // memory[self.count][rows]) + 8192) >> 14
+        sizes = np.abs(EXCESS_PER_LEVEL * memory[self.offset][rows] + excess) >> 1
+        penalties = memory[self.penalties].take(sizes, mode="clip")
+        costs = np.where(costs < WEIGHTLESS, costs + penalties, 2 * MOST_COST + WEIGHTLESS)
+        memory[self.weights][rows] = memory[self.by_cost].take(costs - costs.min(axis=1, keepdims=True), mode="clip")
+        memory[self.cell][rows, 0] = costs.argmin(axis=1)
+        memory[self.excess][rows] = excess
+
+    @staticmethod
+    def kernel(
+        count: Ints, belief: Ints, caution: int, offset: Ints, excess: Ints, penalties: Ints, by_cost: Ints,
+        weights: Ints, cell: Ints,
+    ) -> None:  # fmt: skip
+        if count[0] == 0:
+            return
+        share = 16_384 // count[0]
+        least = 2 * MOST_COST + WEIGHTLESS
+        for index in range(len(belief)):
+            cost = belief[index] * caution >> 8
+            if cost < WEIGHTLESS:
+                excess[index] = (excess[index] * share + 8192) >> 14
+                size = abs(EXCESS_PER_LEVEL * offset[0] + excess[index]) >> 1
+                cost += penalties[min(size, len(penalties) - 1)]
+                if cost < least:
+                    least = cost
+                    cell[0] = index
+            else:
+                cost = 2 * MOST_COST + WEIGHTLESS
+            weights[index] = cost
+        for index in range(len(belief)):
+            cost = weights[index] - least
+            weights[index] = by_cost[min(cost, len(by_cost) - 1)]
 
 
 @dataclass(frozen=True)
 class LearnOffset(Op):
-    """Fold this run's excess, averaged over the belief, into the mean of all the levels seen."""
+    """Fold this run's excess, averaged over the cells by weight, into the mean of the levels lately seen."""
 
     count: Buffer
-    belief: Buffer
     weights: Buffer
-    """For each cost. The cells' weights must add up to less than 2^22."""
     excess: Buffer
     offset: Buffer
     seen: Buffer
@@ -72,30 +160,27 @@ class LearnOffset(Op):
 
     def run(self, memory: Memory) -> None:
         rows = active(memory, self.count)
-        count, mean = memory[self.count][rows, 0].astype(np.int32), memory[self.mean][rows, 0].astype(np.int32)
-        weights = memory[self.weights].astype(np.int32).take(memory[self.belief][rows])
-        excess = (memory[self.excess][rows] * (16_384 // count)[:, None] + 8192) >> 14
-        total, weight = np.einsum("ij,ij->i", weights, excess), weights.sum(axis=1)
+        count, mean = np.minimum(memory[self.count][rows, 0], MOST_SEEN), memory[self.mean][rows, 0]
+        weights = memory[self.weights][rows].astype(np.int32)
+        total, weight = np.einsum("ij,ij->i", weights, memory[self.excess][rows].astype(np.int32)), weights.sum(axis=1)
         now = np.sign(total) * (4 * np.abs(total) // weight) * (MEAN_PER_LEVEL // EXCESS_PER_LEVEL // 4)
-        pull = (now + memory[self.offset][rows, 0].astype(np.int32) * MEAN_PER_LEVEL - mean) * count
+        pull = (now + memory[self.offset][rows, 0] * MEAN_PER_LEVEL - mean) * count
         seen = np.minimum(memory[self.seen][rows, 0] + count, MOST_SEEN)
         memory[self.mean][rows, 0] = (mean + np.sign(pull) * (np.abs(pull) // seen)).clip(-MOST_MEAN, MOST_MEAN)
         memory[self.seen][rows, 0] = seen
 
     @staticmethod
-    def kernel(count: Ints, belief: Ints, weights: Ints, excess: Ints, offset: Ints, seen: Ints, mean: Ints) -> None:
+    def kernel(count: Ints, weights: Ints, excess: Ints, offset: Ints, seen: Ints, mean: Ints) -> None:
         if count[0] == 0:
             return
-        share = 16_384 // count[0]
         total = 0
         weight = 0
-        for cell in range(len(belief)):
-            own = weights[belief[cell]]
-            if own:
-                total += own * ((excess[cell] * share + 8192) >> 14)
-                weight += own
+        for cell in range(len(weights)):
+            if weights[cell]:
+                total += weights[cell] * excess[cell]
+                weight += weights[cell]
         now = (4 * abs(total) // weight) * (MEAN_PER_LEVEL // EXCESS_PER_LEVEL // 4)
-        pull = ((-now if total < 0 else now) + offset[0] * MEAN_PER_LEVEL - mean[0]) * count[0]
+        pull = ((-now if total < 0 else now) + offset[0] * MEAN_PER_LEVEL - mean[0]) * min(count[0], MOST_SEEN)
         seen[0] = min(seen[0] + count[0], MOST_SEEN)
         step = abs(pull) // seen[0]
         mean[0] = max(-MOST_MEAN, min(mean[0] + (-step if pull < 0 else step), MOST_MEAN))

@@ -20,7 +20,9 @@ def command(
     method: Annotated[str, Option(metavar="NAME", help=", ".join(METHODS) + ".")] = DEFAULT_METHOD,
     survey: Annotated[Path | None, Option(metavar="FILE", help="Use this in place of the site's survey.csv.")] = None,
     no_survey: Annotated[bool, Option("--no-survey", help="Use only the anchors' positions and the plan.")] = False,
-    board: Annotated[str, Option(metavar="NAME", help="The board that the model must fit.")] = "picow",
+    board: Annotated[
+        str, Option(metavar="NAME", help="The board to fit. auto: a picow if that costs little, or else a computer.")
+    ] = "auto",
     tags: Annotated[
         int | None, Option(help="How many tags at once. Default: 20, or more if the site lists more.")
     ] = None,
@@ -40,32 +42,15 @@ def command(
     seed: Annotated[int, Option(help="For every random choice.")] = 0,
 ) -> None:
     """Train a model for a site, and say what error to expect."""
+    given = dict(locals())
     from rayfix import train
+    from rayfix.methods.options import Options
     from rayfix.progress import progress_bar
 
     _check_output(output)
     with progress_bar() as progress:
-        model = train(
-            site,
-            method,
-            survey=survey,
-            no_survey=no_survey,
-            progress=progress,
-            board=board,
-            tags=tags,
-            k=k,
-            n=n,
-            ranging=ranging,
-            unlabelled=unlabelled,
-            density=density,
-            combine=combine,
-            grid_m=grid_m,
-            reference_dbm=reference_dbm,
-            exponent=exponent,
-            wall_loss_db=wall_loss_db,
-            folds=folds,
-            seed=seed,
-        )
+        options = {name: value for name, value in given.items() if name in Options.__dataclass_fields__}
+        model = train(site, method, survey=survey, no_survey=no_survey, progress=progress, **options)
     model.save(output)
     _report(model, output)
 
@@ -103,13 +88,15 @@ def _report(model: "Model", output: Path) -> None:
 
 
 def _next_step(model: "Model", output: Path) -> str:
-    from rayfix.methods.options import Options
+    from rayfix.methods.options import HOST_BOARD, Options
     from rayfix.methods.radiomap.budget import memory_used
     from rayfix.text import counted
 
     on_host = f"rayfix monitor --on-host {output}"
     if model.program is None:
         return f"This model runs on the host only. Next: {on_host}"
+    if model.board == HOST_BOARD:
+        return f"Next: {on_host}, with --port PORT for a gateway that passes readings through, or with --mqtt"
     options = Options(board=model.board, tags=model.tags)
     used, for_one = (memory_used(model.program, model.site, one) for one in (options, replace(options, tags=1)))
     share = f"With {counted(model.tags, 'tag')} it takes about {used:.0%} of the {model.board}'s free memory."

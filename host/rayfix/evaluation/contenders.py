@@ -91,9 +91,7 @@ def contenders(methods: Methods, shared: Options, window: int = 1) -> list[Conte
 
 
 def _choice(method: str, locator: Locator) -> str | None:
-    if type(locator) is find_method(method):
-        return None
-    return next((name for name in METHODS if type(locator) is find_method(name)), None)
+    return None if locator.name == method else locator.name
 
 
 def _split_list(text: str) -> list[str]:

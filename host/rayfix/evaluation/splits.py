@@ -34,7 +34,8 @@ class Holdout:
         heard = visits.ages() == 0
         track = np.searchsorted(visits.bounds, np.flatnonzero(heard), side="right")
         rssi, unknown = visits.heard(0, len(heard))[heard], np.full(len(track), -1)
-        samples = Samples(rssi, np.full((len(track), 2), np.nan), unknown, unknown, visits.period[heard], track, track)
+        nowhere = np.full((len(track), 2), np.nan)
+        samples = Samples(rssi, nowhere, unknown, unknown, visits.period[heard], track, track, visits.tag[heard])
         due = {
             "time": (visits.period + 1) * site.period_ms / 1000,
             "tag": np.array(stream.tags, object)[visits.tag],

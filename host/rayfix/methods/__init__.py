@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rayfix.errors import RayfixError
 
 if TYPE_CHECKING:
-    from rayfix.methods.base import Locator
+    from rayfix.methods.base import Method
 
 DEFAULT_METHOD = "auto"
 METHODS = (
@@ -24,9 +24,16 @@ METHODS = (
 )
 
 
-def find_method(name: str) -> type["Locator"]:
-    """Return the class that the module of that name calls METHOD."""
+def find_method(name: str) -> "Method":
+    """Return what the module of that name calls METHOD."""
     if name not in METHODS:
         raise RayfixError(f"there is no method {name!r}: choose from {', '.join(METHODS)}")
-    method: type[Locator] = importlib.import_module(f"{__name__}.{name}").METHOD
+    method: Method = importlib.import_module(f"{__name__}.{name}").METHOD
     return method
+
+
+def import_locators(method: str) -> None:
+    """Make the classes that a model of this method may hold known to `storage.decode`."""
+    find_method(method)
+    for package in ("tracker", "mlp", "rooms") if method in ("auto", "tracker", "mlp") else ():
+        importlib.import_module(f"{__name__}.{package}.locator")

@@ -1,9 +1,10 @@
 """The one interface of every locating method."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from rayfix.errors import RayfixError
 from rayfix.methods.options import Options
@@ -34,20 +35,18 @@ class Locator(Stored, ABC):
     """A fitted method. Its fields are all that the model file keeps of it."""
 
     learns_rooms: ClassVar[bool] = False
-    """Whether `fit` is also given the samples that have a zone and no coordinates."""
+    name: ClassVar[str | None] = None
+    """What it is called, if `auto` can choose it."""
 
     expected_error_m: float | None = None
     """The mean error at places that were held out of training."""
+    expected_right_zone: float | None = None
+    """For a model of rooms, the share of right zones in stretches that were held out."""
     notes: tuple[str, ...] = ()
     """What `train` tells the user: what was chosen, and what to improve."""
     has_position: bool = True
     decides_zones: bool = False
     """If not, the zone is the polygon that holds the position."""
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, site: Site, samples: Samples | None, options: Options, progress: Progress = no_progress) -> "Locator":
-        """Learn the site. `samples` is None with no survey."""
 
     def start(self, tags: int) -> State:
         """Return the state of tags that have just appeared."""
@@ -70,6 +69,29 @@ class Locator(Stored, ABC):
     def lower(self, origin_m: tuple[int, int]) -> Program | None:
         """Return the integer program `locate`, whose arguments are `locating_arguments`, if there is one."""
         return None
+
+
+class Method(Protocol):
+    """What a method's module calls METHOD: usually its locator's class, with `fit` as a class method."""
+
+    @property
+    def learns_rooms(self) -> bool:
+        """Whether `fit` is also given the samples that have a zone and no coordinates."""
+
+    def fit(self, site: Site, samples: Samples | None, options: Options, progress: Progress = ...) -> Locator:
+        """Learn the site. `samples` is None with no survey."""
+
+
+@dataclass(frozen=True)
+class LazyMethod:
+    """A method whose `fit` is imported when it is called, as running a model must not need SciPy or scikit-learn."""
+
+    function: str
+    learns_rooms: bool = False
+
+    def fit(self, site: Site, samples: Samples | None, options: Options, progress: Progress = no_progress) -> Locator:
+        locator: Locator = pkgutil.resolve_name(self.function)(site, samples, options, progress)
+        return locator
 
 
 def locating_arguments(anchors: int) -> tuple[Buffer, Buffer, Buffer]:

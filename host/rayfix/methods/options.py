@@ -5,11 +5,16 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from rayfix.errors import RayfixError
-from rayfix_codegen.boards import board_named
+from rayfix_codegen.boards import Board, board_named
 
 if TYPE_CHECKING:
     from rayfix.site.schema import Site
     from rayfix.site.tables import TableSource
+
+USUAL_BOARD = "picow"
+HOST_BOARD = "unix"
+ANY_BOARD = "auto"
+"""The usual board where fitting it costs little accuracy, or else the host."""
 
 _PATH_LOSS = ("reference_dbm", "exponent", "wall_loss_db")
 METHOD_OPTIONS = {
@@ -37,7 +42,7 @@ NUMBERS = {"reference_dbm": (-127, 0), "exponent": (0.5, 10), "wall_loss_db": (0
 class Options:
     """None leaves a setting to the method. docs/methods.md gives each method's defaults."""
 
-    board: str = "picow"
+    board: str = ANY_BOARD
     tags: int = 20
     seed: int = 0
     folds: int = 5
@@ -56,7 +61,8 @@ class Options:
     wall_loss_db: float | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "board", board_named(self.board).name)
+        if self.board != ANY_BOARD:
+            object.__setattr__(self, "board", self.device.name)
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise RayfixError(f"{flag(name)} is {getattr(self, name)!r}: choose from {', '.join(choices)}")
@@ -67,6 +73,11 @@ class Options:
                     raise RayfixError(f"{flag(name)} is {value!r}: give {noun} from {least:,} to {most:,}")
         if self.folds == 1:
             raise RayfixError("--folds is 1, which leaves nothing to train on: give 2 or more, or 0 for no estimate")
+
+    @property
+    def device(self) -> Board:
+        """The board that the model must fit."""
+        return board_named(USUAL_BOARD if self.board == ANY_BOARD else self.board)
 
     def check_applies(self, method: str) -> None:
         """Refuse a setting that the method would ignore."""

@@ -14,7 +14,7 @@ from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix_codegen.storage import Array
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Rises when a release stores a class or a field that the one before doesn't know. Older formats all still open."""
 MANIFEST = "model.json"
 
@@ -22,10 +22,11 @@ MANIFEST = "model.json"
 class Contents(NamedTuple):
     manifest: dict[str, Any]
     arrays: dict[str, Array]
+    version: int = FORMAT_VERSION
 
 
 def write_archive(path: Path, contents: Contents) -> None:
-    members = {MANIFEST: json.dumps({"format": FORMAT_VERSION, **contents.manifest}).encode()}
+    members = {MANIFEST: json.dumps({"format": contents.version, **contents.manifest}).encode()}
     for name, array in sorted(contents.arrays.items()):
         np.save(saved := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = saved.getvalue()
@@ -67,7 +68,7 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> Contents:
             f"{path} was made by a newer rayfix (format {version}; this one reads {FORMAT_VERSION}): upgrade rayfix"
         )
     names = [name for name in archive.namelist() if name != MANIFEST]
-    return Contents(manifest, {Path(name).stem: np.load(io.BytesIO(read(name))) for name in names})
+    return Contents(manifest, {Path(name).stem: np.load(io.BytesIO(read(name))) for name in names}, version)
 
 
 def _check_size(path: Path, unpacked_bytes: int) -> None:

@@ -12,11 +12,12 @@ import pandas as pd
 
 from rayfix.errors import RayfixError
 from rayfix.legend import Legend
-from rayfix.methods import find_method
+from rayfix.methods import import_locators
 from rayfix.methods.base import Locator
 from rayfix.methods.visits import Visits
 from rayfix.model.archive import Contents, cause, read_archive, write_archive
 from rayfix.model.locating import fix_columns, run_program
+from rayfix.model.migration import migrated_fields, migrated_manifest, needs_migration
 from rayfix.model.steppers import FloatStepper, IntegerStepper, zone_finder
 from rayfix.records import Fix
 from rayfix.site.readings import read_readings
@@ -106,9 +107,11 @@ def load_model(path: str | Path) -> Model:
     stored = read_archive(Path(path))
     ops.import_all()
     try:
-        find_method(stored.manifest["method"])  # imports the locator's classes
-        fields = {name: decode(data, stored.arrays) for name, data in stored.manifest.items() if name != "site"}
-        model = Model(Site.model_validate(stored.manifest["site"]), **fields)
+        import_locators(stored.manifest["method"])
+        site, is_old = Site.model_validate(stored.manifest["site"]), needs_migration(stored.version, stored.manifest)
+        manifest = migrated_manifest(stored.manifest) if is_old else stored.manifest
+        fields = {name: decode(manifest[name], stored.arrays) for name in STORED_FIELDS}
+        model = Model(site, **(migrated_fields(site, fields) if is_old else fields))
     except Exception as error:  # any stored class may refuse its fields, in its own way
         raise RayfixError(
             f"{path} is damaged, or was made by a newer rayfix ({cause(error)}): upgrade rayfix, or train it again"

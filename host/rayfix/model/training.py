@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from rayfix.errors import RayfixError
 from rayfix.methods import DEFAULT_METHOD, find_method
-from rayfix.methods.base import Progress, Unsupported, no_progress
-from rayfix.methods.options import Options, default_tags
+from rayfix.methods.base import Locator, Method, Progress, Unsupported, no_progress
+from rayfix.methods.options import ANY_BOARD, HOST_BOARD, USUAL_BOARD, Options, default_tags
+from rayfix.methods.radiomap.budget import TooLarge
 from rayfix.model.model import Model
 from rayfix.model.steppers import zone_finder
 from rayfix.site.loading import load_site
@@ -67,12 +68,30 @@ def fit_model(
     origin_m = _middle(site, samples)
     # Threads reorder sums, and the same inputs must give the same bytes.
     with threadpool_limits(1):
-        locator = kind.fit(site, usable, options, progress)
+        locator, options = _fit(kind, site, usable, options, progress)
         program = locator.lower(origin_m)
     if program and (zones := zone_finder(site, locator, origin_m)):
         program = replace(program, ops=(*program.ops, zones))
     digest = None if samples is None else samples.digest()
-    return Model(site.kept_in(None), method, locator, program, origin_m, options.board, options.tags, digest)
+    return Model(site.kept_in(None), method, locator, program, origin_m, options.device.name, options.tags, digest)
+
+
+def _fit(
+    kind: Method, site: Site, samples: Samples | None, options: Options, progress: Progress
+) -> tuple[Locator, Options]:
+    """Return the locator, and the options with the board that it was fitted to."""
+    try:
+        return kind.fit(site, samples, options, progress), options
+    except TooLarge:
+        if options.board != ANY_BOARD:
+            raise
+    options = replace(options, board=HOST_BOARD)
+    locator = kind.fit(site, samples, options, progress)
+    note = (
+        f"A {USUAL_BOARD} can't hold an accurate model of this site, so this one is for a computer. "
+        f"To squeeze one in all the same, train with --board {USUAL_BOARD}."
+    )
+    return replace(locator, notes=(*locator.notes[:1], note, *locator.notes[1:])), options
 
 
 def _middle(site: Site, samples: Samples | None) -> tuple[int, int]:

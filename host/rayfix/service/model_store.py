@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from rayfix.errors import RayfixError
 from rayfix.methods import DEFAULT_METHOD
+from rayfix.methods.options import HOST_BOARD, USUAL_BOARD
 from rayfix.model.model import Model, load_model
 from rayfix.model.training import load_samples
 from rayfix.service.training import Training
@@ -15,8 +16,6 @@ from rayfix.site.schema import Site
 from rayfix.surveying.file import SurveyFile
 
 DEFAULT_NAME = "model.rayfix"
-HOST_BOARD = "unix"
-USUAL_BOARD = "picow"
 
 
 class ModelFile:

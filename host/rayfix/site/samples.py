@@ -32,6 +32,7 @@ class Samples:
     """An unbroken recording of one tag: a stay at a point, or a walk. In periods that it skips, nothing was heard."""
     place: Array
     """A surveyed point, whoever stood there, or a stretch of a walk: what is held out as one."""
+    tag: Array
 
     @classmethod
     def of(cls, site: Site, survey: pd.DataFrame) -> "Samples":
@@ -51,8 +52,12 @@ class Samples:
         table = groups[["x", "y"]].mean().round(3).reset_index()
         rssi = np.full((len(table), stream.anchors), NOT_HEARD, np.int8)
         np.maximum.at(rssi, (groups.ngroup().to_numpy(), stream.anchor), stream.rssi)
-        floor, zone, period = (table[name].to_numpy() for name in ("floor", "zone", "period"))
-        return cls(rssi, table[["x", "y"]].to_numpy(), floor, zone, period, *_tracks_and_places(table, site))
+        floor, zone, period, tag = (table[name].to_numpy() for name in ("floor", "zone", "period", "tag"))
+        return cls(rssi, table[["x", "y"]].to_numpy(), floor, zone, period, *_tracks_and_places(table, site), tag)
+
+    @classmethod
+    def joined(cls, *parts: "Samples") -> "Samples":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.period)
@@ -77,7 +82,8 @@ class Samples:
 
     def digest(self) -> str:
         """Return a hash that changes when the survey does."""
-        parts = (np.asarray(getattr(self, field.name), "<f8").tobytes() for field in fields(self))
+        columns = self.rssi, self.xy, self.floor, self.zone, self.period, self.track, self.place
+        parts = (np.asarray(column, "<f8").tobytes() for column in columns)
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 

@@ -1,5 +1,5 @@
-"""`mlp`: a network on running means of the levels, trained on walks that are simulated from the radio map."""
+"""`mlp`: a network on the levels, trained on walks that are simulated from the radio map."""
 
-from rayfix.methods.mlp.locator import Mlp
+from rayfix.methods.base import LazyMethod
 
-METHOD = Mlp
+METHOD = LazyMethod("rayfix.methods.choosing:fit_network")

@@ -1,63 +1,83 @@
-"""The network behind the interface of every method, and as an integer program."""
+"""The network behind the interface of every method, and as integer operations."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rayfix.methods.base import Locator, Progress, locating_arguments, no_progress
+from rayfix.methods.base import State
+from rayfix.methods.following.borders import Borders
+from rayfix.methods.following.buffers import ARRIVED, COUNT, FIX, OUTSIDE_ODDS, OUTSIDE_PLACE, scalar, table
+from rayfix.methods.following.inputs import INPUT_DB
+from rayfix.methods.following.listening import MOVING_STEPS, Heard, by_moving
+from rayfix.methods.following.reporting import Reporter, places_table
 from rayfix.methods.mlp.follower import MlpFollower
-from rayfix.methods.options import Options
 from rayfix.methods.radiomap.locator import MapLocator
-from rayfix.methods.radiomap.lowering import hold_peaks_op, scalar, silence_ops, table
-from rayfix.site.samples import Samples
-from rayfix.site.schema import Site
 from rayfix_codegen.mlp.quantise import quantise
-from rayfix_codegen.ops.averages import AverageLevels, ReadOutputs
-from rayfix_codegen.ops.levels import FRACTION_BITS
-from rayfix_codegen.program import Buffer, Program
+from rayfix_codegen.ops.network_io import ChooseLabels, ReadOutputs
+from rayfix_codegen.ops.outside import NearestPlace
+from rayfix_codegen.program import Buffer, Op
+
+STEP = 0.01
+"""What one step of an integer output is worth."""
+SMOOTHING_S = 0.4
+SLACK = 0.2
+"""For `Borders`. It is less than the tracker's, as the network's fixes lag more and their radius is larger."""
+MORE_LEVELS = 1.3
+"""The network takes a missing level for a faint one, so a first zone needs this many times the tracker's levels."""
+RESTING_BONUS = 0.25
+"""A resting tag changes floor only for one whose score is higher by this share of the scores' range."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Mlp(MapLocator):
+    name = "mlp"
+
     model: MlpFollower
-
-    @classmethod
-    def fit(cls, site: Site, samples: Samples | None, options: Options, progress: Progress = no_progress) -> Locator:
-        # Running a model must not need SciPy or scikit-learn.
-        from rayfix.methods.mlp.fitting import fit_mlp
-        from rayfix.methods.radiomap.study import Study
-
-        return fit_mlp(Study(site, samples, options.seed), options, progress)
+    borders: Borders | None = None
+    smoothing_s: float = SMOOTHING_S
+    """A moving tag's estimates are averaged over this long."""
 
     @property
     def follower(self) -> MlpFollower:
         return self.model
 
-    def lower(self, origin_m: tuple[int, int]) -> Program:
-        model, means = self.model, self.model.means
-        arguments, hold = locating_arguments(len(means.usual_dbm)), hold_peaks_op(model.map, model.period_s)
-        inputs = Buffer("means", "int16", model.network.shape[0], "state")
-        outputs = Buffer("outputs", "int32", model.network.shape[-1])
-        usual, gains = table("usual_levels", "int8", means.usual_dbm), table("gains", "uint16", 256 * means.gains)
-        runs, margin = scalar("periods_heard", "state"), scalar("margin")
-        offsets_m = np.pad(origin_m, (0, outputs.size - 2))
+    @property
+    def _outputs(self) -> Buffer:
+        return Buffer("outputs", "int32", self.model.network.shape[-1])
+
+    def core(self, origin_m: tuple[int, int]) -> list[Op]:
+        model, gather = self.model, self.model.inputs.op(self.listener)
         layers = quantise(
             model.network,
             model.typical_inputs,
-            inputs,
-            outputs,
-            input_scale=2.0**-FRACTION_BITS,
-            output_scale=0.01,
-            output_offset=offsets_m,
+            gather.inputs,
+            self._outputs,
+            input_scale=INPUT_DB,
+            output_scale=STEP,
+            output_offset=np.pad(origin_m, (0, self._outputs.size - 2)),
             tolerance=0.03,
         )
-        lowest_cm, highest_cm = 100 * (model.bounds_m - offsets_m[:3])
-        bounds = table("lowest", "int32", lowest_cm), table("highest", "int32", highest_cm)
-        ops = (
-            hold,
-            AverageLevels(hold.count, hold.levels, hold.live, usual, means.faintest_dbm, gains, runs, inputs),
-            *layers,
-            *silence_ops(hold.count, scalar("silence", "state"), model.period_s, margin),
-            ReadOutputs(outputs, *bounds, table("floors", "uint8", model.floors), margin, arguments[2]),
-        )
-        return Program("locate", arguments, ops)
+        return [gather, *layers]
+
+    def run_core(self, state: State, heard: Heard) -> None:
+        outputs = self.model.outputs(heard) - np.pad(self.middle_m, (0, self._outputs.size - 2))
+        heard.memory[self._outputs] = np.rint(outputs / STEP)
+
+    def reporting(self, origin_m: tuple[int, int]) -> list[Op]:
+        model, outputs = self.model, self._outputs
+        lowest, highest = (model.bounds_m - (*origin_m, 0)) / STEP
+        bounds = table("lowest", "int32", lowest), table("highest", "int32", highest)
+        labels = table("floor_labels", "int16", np.column_stack([model.floors, np.full_like(model.floors, -1)]))
+        score_range = np.ptp(model.network.predict(model.typical_inputs)[:, 3 : 3 + len(model.floors)])
+        bonus = by_moving("bonus", "int32", RESTING_BONUS * score_range / STEP * (1 - MOVING_STEPS))
+        ops = [
+            bonus,
+            ChooseLabels(COUNT, outputs, 3, bonus.result, labels, scalar("floor", "state"), ARRIVED, FIX),
+            ReadOutputs(outputs, *bounds, FIX, OUTSIDE_ODDS),
+        ]
+        places_m = model.map.outside.ring(1) if model.map.outside else None
+        if places_m is not None:
+            ops.append(NearestPlace(FIX, places_table(places_m, origin_m), OUTSIDE_PLACE))
+        enough = round(MORE_LEVELS * model.map.enough_levels)
+        reporter = Reporter(model.period_s, enough, self.borders, places_m, None, self.smoothing_s)
+        return [*ops, *reporter.ops(origin_m)]

@@ -20,7 +20,8 @@ REACH_M = 3.0
 """A surveyed point says little about places further off than this, or behind a wall."""
 FINEST_CELL_M = 0.5
 MOST_CELLS = 2000
-MOST_CANDIDATES = 400
+MOST_CANDIDATES = 200
+MOST_JUDGED = 700
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Coverage:
     xy: Array
     floor: Array
     distance_m: Array
+    site: Site
     reach_m: float = REACH_M
 
     @property
@@ -42,7 +44,10 @@ class Coverage:
         return float(self.covered.mean()) if len(self.covered) else 0.0
 
     def next_point(self, floor: int | None = None) -> tuple[float, float, int] | None:
-        """Return the x, y and floor at which one more point would bring the survey nearest to the most floor."""
+        """Return the x, y and floor at which one more point would bring the survey nearest to the most floor.
+
+        It does nothing for the floor behind a wall.
+        """
         best, best_gain = None, -1.0
         for index in np.unique(self.floor) if floor is None else np.intersect1d(self.floor, floor):
             xy, distance_m = self.xy[self.floor == index], self.distance_m[self.floor == index]
@@ -50,7 +55,10 @@ class Coverage:
             candidates = xy[
                 np.unique(np.append(np.linspace(0, len(xy) - 1, MOST_CANDIDATES), distance_m.argmax()).astype(int))
             ]
-            gains = np.maximum(distance_m**2 - cdist(candidates, xy, "sqeuclidean"), 0).sum(axis=1)
+            judged = slice(None, None, len(xy) // MOST_JUDGED + 1)
+            gains = np.maximum(distance_m[judged] ** 2 - cdist(candidates, xy[judged], "sqeuclidean"), 0)
+            in_sight = count_walls(candidates[:, None], xy[judged], self.site.floors[index].walls) == 0
+            gains = (gains * in_sight).sum(axis=1) * len(xy) / len(xy[judged])
             if gains.max() > best_gain:
                 x, y = candidates[gains.argmax()].round(2).tolist()
                 best, best_gain = (x, y, int(index)), gains.max()
@@ -70,7 +78,7 @@ def coverage(site: Site, surveyed: Array) -> Coverage:
     areas = floor_areas(site, surveyed)
     area_m2 = sum(area.whole.area for area in areas)
     if not area_m2:
-        return Coverage(FINEST_CELL_M, np.zeros((0, 2)), np.zeros(0, int), np.zeros(0))
+        return Coverage(FINEST_CELL_M, np.zeros((0, 2)), np.zeros(0, int), np.zeros(0), site)
     grid = make_grid(site, areas, max(FINEST_CELL_M, round(float(np.sqrt(area_m2 / MOST_CELLS)), 1)))
     is_open = grid.free >= min(0.5, grid.free.max())
     xy, floors = grid.xy[is_open], grid.floor[is_open]
@@ -81,7 +89,7 @@ def coverage(site: Site, surveyed: Array) -> Coverage:
             apart_m, nearest = KDTree(points).query(cells, list(range(1, min(len(points), 6) + 1)))
             walled = count_walls(cells[:, None], points[nearest], floor.walls) > 0
             distance_m[floors == index] = (apart_m + REACH_M * walled).min(axis=1)
-    return Coverage(grid.cell_m, xy, floors, distance_m)
+    return Coverage(grid.cell_m, xy, floors, distance_m, site)
 
 
 def next_point(site: Site, surveyed: Array, floor: int | None = None) -> tuple[float, float, int] | None:

@@ -19,6 +19,10 @@ NUDGE_M = 0.0013
 SMALLEST_GAP_M = 3.0
 LONGEST_LINK = 3.0
 """In multiples of the length that one link in ten exceeds. Few gaps between points at random are longer."""
+OUTSIDE_M = (3.0, 8.0, 18.0)
+"""How far from the building the places outside it are."""
+OUTSIDE_RADIUS_M = 10.0
+"""Levels tell little of distance out there: a fix's radius is this more than its way to the building."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,17 @@ def _around(points: Array, gap_m: float, margin_m: float) -> shapely.Geometry:
     """Return the points with a margin, and every gap between them that a disc of radius `gap_m` can't enter."""
     grown = shapely.union_all(shapely.buffer(shapely.points(points), gap_m, quad_segs=4))
     return grown.buffer(margin_m - gap_m, quad_segs=4)
+
+
+def outside_places(areas: list[Area], cell_m: float) -> Array:
+    """Return rows of x, y and a radius, in rings round all the floors. The wider a ring, the fewer it needs."""
+    building, rings = shapely.union_all([area.whole for area in areas]), []
+    for distance_m in OUTSIDE_M:
+        for ring in shapely.get_parts(building.buffer(distance_m).boundary):
+            count = max(int(ring.length / max(1.2 * distance_m, 3 * cell_m)), 1)
+            xy = shapely.get_coordinates(ring.interpolate(np.arange(count) / count, normalized=True))
+            rings.append(np.column_stack([xy, np.full(count, distance_m + OUTSIDE_RADIUS_M)]))
+    return np.vstack(rings).round(1)
 
 
 def make_grid(site: Site, areas: list[Area], cell_m: float, in_line_with: list[Area] | None = None) -> Grid:

@@ -7,7 +7,7 @@ from rayfix.gateway_memory import Radios, avr_bytes, long_name_bytes, micropytho
 from rayfix.methods.base import Unsupported
 from rayfix.methods.options import Options
 from rayfix.site.schema import Site
-from rayfix_codegen.boards import AVR_OBJECT_BYTES, AVR_TABLES_BYTES, KB, Board, board_named
+from rayfix_codegen.boards import AVR_OBJECT_BYTES, AVR_TABLES_BYTES, KB, Board
 from rayfix_codegen.ops.zones import FindPolygon
 from rayfix_codegen.program import Program
 
@@ -22,10 +22,10 @@ class TooLarge(Unsupported):
     """The model doesn't fit the board."""
 
 
-def memory_used(program: Program, site: Site, options: Options, more_table_bytes: int = 0) -> float:
+def memory_used(program: Program, site: Site, options: Options) -> float:
     """Return the fraction of the board's memory that the program and its tags would take."""
-    board = board_named(options.board)
-    table_bytes = program.bytes("constant") + _polygon_bytes(program, site) + more_table_bytes
+    board = options.device
+    table_bytes = program.bytes("constant") + _polygon_bytes(program, site)
     if board.core == "avr":
         ram = avr_bytes(program, options.tags, len(site.anchors)) / board.budget_bytes
         largest_bytes = max(buffer.bytes for buffer in program.buffers)

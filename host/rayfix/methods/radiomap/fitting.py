@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from rayfix.methods.radiomap import field, scatter
 from rayfix.methods.radiomap.field import Process, View
-from rayfix.methods.radiomap.map import LOUDEST_DBM, QUIETEST_DBM, Grid, Noise, RadioMap, hold_periods
+from rayfix.methods.radiomap.map import LOUDEST_DBM, QUIETEST_DBM, Grid, Noise, RadioMap
 from rayfix.methods.radiomap.placement import Placement, place_anchors, stated_places
 from rayfix.methods.radiomap.stays import FOLDS, MOST_SPOTS, OTHER_FLOOR_M, Stays, as_levels, standing, totals
 from rayfix.site.samples import Samples
@@ -51,16 +51,22 @@ class Fitted:
         return replace(self.map, dbm=usual_dbm + (self.map.dbm - usual_dbm) * TEXTBOOK_FLATTENING)
 
 
-def textbook_map(site: Site, grid: Grid) -> Fitted:
+def textbook_dbm(site: Site, places: Array) -> Array:
+    """Return [places, anchors]."""
     anchors = stated_places(site)
-    used = ~np.isnan(anchors[:, 0])
-    dbm = np.full((len(grid), len(anchors)), float(QUIETEST_DBM))
-    for index in np.flatnonzero(used):
+    dbm = np.full((len(places), len(anchors)), float(QUIETEST_DBM))
+    for index in np.flatnonzero(~np.isnan(anchors[:, 0])):
         losses = TEXTBOOK_WALLED_DB if site.floors[int(anchors[index, 2])].walls else TEXTBOOK_OPEN_DB
-        dbm[:, index] = View.of(site, anchors[index], grid.places).terms @ losses
+        dbm[:, index] = View.of(site, anchors[index], places).terms @ losses
+    return _tidy(dbm)
+
+
+def textbook_map(site: Site, grid: Grid) -> Fitted:
+    anchors, dbm = stated_places(site), textbook_dbm(site, grid.places)
+    used = ~np.isnan(anchors[:, 0])
     usual_dbm = float(np.median(dbm.max(axis=1)))
     noise = Noise(skew=0.0, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
-    return Fitted(RadioMap(grid, _tidy(dbm), used, noise), Placement(anchors, np.zeros(len(anchors), bool)))
+    return Fitted(RadioMap(grid, dbm, used, noise), Placement(anchors, np.zeros(len(anchors), bool)))
 
 
 def _tidy(dbm: Array) -> Array:
@@ -76,7 +82,7 @@ class SurveyFit:
 
     def __init__(self, site: Site, samples: Samples, rng: np.random.Generator) -> None:
         self.site = site
-        self.stays = stays = Stays.of(as_levels(samples, hold_periods(site.period)), rng)
+        self.stays = stays = Stays.of(as_levels(samples, site.period), rng)
         self.stay_weight = stays.times_heard / (stays.times_heard + 2)
         self.weight = totals(stays.spot, self.stay_weight)
         self.heard = self.weight > 0
@@ -112,6 +118,15 @@ class SurveyFit:
         radio_map = RadioMap(grid, _tidy(dbm[-1]), self.heard.sum(axis=0) > 0, self.noise)
         fold = self.stays.fold[self.stays.sample_spot]
         return Fitted(radio_map, self.placement, self.stays.samples, fold, _tidy(dbm[:-1]), doubt_db)
+
+    def dbm_at(self, places: Array) -> Array:
+        """Return [places, anchors]."""
+        dbm = np.full((len(places), self.heard.shape[1]), float(QUIETEST_DBM))
+        for anchor in self.used:
+            view, process = View.of(self.site, self.placement.anchors[anchor], places), self._process(anchor)
+            pull = process.precision @ self._residual(anchor)
+            dbm[:, anchor] = view.terms @ self.losses + field.covariance(self.variances, view, process.view) @ pull
+        return _tidy(dbm)
 
     def _heard_dbm(self) -> Array:
         summed = totals(self.stays.spot, self.stay_weight * (self.stays.mean_dbm - self.offsets_db[:, None]))

@@ -2,18 +2,18 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
-import numpy as np
-
-from rayfix.methods.base import Locator, State
-from rayfix.methods.radiomap.map import RadioMap, hold_peaks, hold_periods
-from rayfix.site.stream import NOT_HEARD
+from rayfix.methods.base import State
+from rayfix.methods.following.listening import Heard, Listener
+from rayfix.methods.following.locator import StagedLocator
+from rayfix.methods.radiomap.map import RadioMap
 from rayfix_codegen.storage import Array
 
 
 class Follower(Protocol):
-    """A method's float form, from levels on. `listening` says which anchors are up and of any use."""
+    """A method's core in floating point."""
 
     @property
     def map(self) -> RadioMap: ...
@@ -23,11 +23,12 @@ class Follower(Protocol):
 
     def start(self, tags: int) -> State: ...
 
-    def step(self, state: State, levels: Array, listening: Array) -> Array: ...
+    def step(self, state: State, heard: Heard) -> Array:
+        """Return [tags, 5] estimates."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MapLocator(Locator):
+class MapLocator(StagedLocator):
     cell_error_m: Array | None = None
     """The mean error to expect in each of the map's cells."""
 
@@ -35,10 +36,11 @@ class MapLocator(Locator):
     @abstractmethod
     def follower(self) -> Follower: ...
 
-    def start(self, tags: int) -> State:
-        shape = tags, hold_periods(self.follower.period_s), len(self.follower.map.used)
-        return self.follower.start(tags) | {"recent": np.full(shape, NOT_HEARD, np.int8)}
+    @cached_property
+    def listener(self) -> Listener:
+        return self.follower.map.listener(self.follower.period_s)
 
-    def step(self, state: State, rssi: Array, up: Array) -> Array:
-        listening = (up != 0) & self.follower.map.used
-        return self.follower.step(state, hold_peaks(state["recent"], rssi, listening), listening)
+    @cached_property
+    def middle_m(self) -> tuple[int, int]:
+        x, y = self.follower.map.grid.xy.mean(axis=0)
+        return round(x), round(y)

@@ -1,20 +1,20 @@
 """A radio map as a model keeps it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from rayfix.site.stream import NOT_HEARD
+from rayfix.methods.following.listening import CALM_DB, Listener
+from rayfix.methods.following.reporting import enough_levels
 from rayfix_codegen.storage import Array, Stored
 
 QUIETEST_DBM = -120
 LOUDEST_DBM = -5
-HOLD_S = 2.0
-"""Fades only cut a signal, so the strongest reading of the last moments is steadier than any one. That is a level."""
 DRIFT_DB = 2.0
 """What a survey can't show: how far an anchor's level moves as furniture, people and tags change."""
-LONGEST_SILENCE = 63
-"""In periods. Longer ones are all alike."""
+CALM_PER_REST_DB = 0.45
+"""Where resting tags' levels waver more than usual, their unrest is up to this share of that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,25 @@ class Noise(Stored):
 
 
 @dataclass(frozen=True, eq=False)
+class Outside(Stored):
+    """Some places around the building."""
+
+    places_m: Array
+    """Rows of x, y, and the radius of a fix there."""
+    dbm: Array
+    """[floors times places, anchors]: the expected level at each, beside each floor in turn."""
+
+    @property
+    def rings(self) -> Array:
+        """Return the ring that each row of `dbm` is in. The one nearest to the building is 0."""
+        return np.resize(np.unique(self.places_m[:, 2], return_inverse=True)[1], len(self.dbm))
+
+    def ring(self, number: int) -> Array:
+        places_m: Array = self.places_m[self.rings[: len(self.places_m)] == number]
+        return places_m
+
+
+@dataclass(frozen=True, eq=False)
 class RadioMap(Stored):
     grid: Grid
     dbm: Array
@@ -83,24 +102,18 @@ class RadioMap(Stored):
     used: Array
     """False for an anchor of which nothing is known."""
     noise: Noise = field(default_factory=Noise)
+    outside: Outside | None = None
 
+    def listener(self, period_s: float) -> Listener:
+        return Listener(period_s, tuple(self.used.tolist()), max(CALM_DB, CALM_PER_REST_DB * self.noise.rest_db))
 
-def stray_m(silence_s: Array) -> Array:
-    """Return how much a tag's radius has grown since it was heard."""
-    grown_m: Array = 0.5 * (np.sqrt(1 + silence_s) - 1)
-    return grown_m
+    @property
+    def enough_levels(self) -> int:
+        return enough_levels(self.noise.chance_heard(self.dbm[:, self.used]).sum(axis=1))
 
-
-def hold_periods(period_s: float) -> int:
-    return int(np.clip(round(HOLD_S / period_s), 1, 10))
-
-
-def hold_peaks(recent: Array, rssi: Array, listening: Array) -> Array:
-    """Return each tag's levels, and move `rssi` into `recent`: [tags, periods, anchors], newest first.
-
-    A tag that nobody heard in this period has no levels, whatever came before.
-    """
-    recent[:, 1:] = recent[:, :-1].copy()
-    recent[:, 0] = np.where(listening, rssi, NOT_HEARD)
-    heard = (recent[:, 0] != NOT_HEARD).any(axis=1, keepdims=True)
-    return np.where(heard & listening, recent.max(axis=1), NOT_HEARD)
+    @cached_property
+    def mean_level_range_dbm(self) -> Array:
+        """[2, anchors]: the range over the cells of the mean of the strongest level, the two strongest, and so on."""
+        strongest_first = -np.sort(-self.dbm, axis=1)
+        means = strongest_first.cumsum(axis=1) / np.arange(1, len(self.used) + 1)
+        return np.percentile(means, [2, 98], axis=0)

@@ -1,15 +1,18 @@
 """Tracks with known positions on which to tune and judge a method: held out of the survey, or simulated."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
 
+from rayfix.methods.following.listening import Heard, Listener, hold_periods
 from rayfix.methods.radiomap.fitting import Fitted
 from rayfix.methods.radiomap.locator import Follower
-from rayfix.methods.radiomap.map import DRIFT_DB, Grid, RadioMap, hold_periods
+from rayfix.methods.radiomap.map import DRIFT_DB, Grid, RadioMap
 from rayfix.site.samples import Samples
 from rayfix.site.stream import NOT_HEARD
 from rayfix_codegen.storage import Array
@@ -21,6 +24,7 @@ FADING_M = 0.3
 OTHER_TAGS = 0.3
 OTHER_TAG_DB = 5.0
 """This share of tags isn't of the surveyed kind, and differs by about that much."""
+OUTER_WALL_DB = 6.0
 DESTINATIONS = 48
 HELD_OUT_PERIODS = 15
 REPEATED_PERIODS = 5
@@ -41,24 +45,19 @@ class Tracks:
         moved_m: Array = np.linalg.norm(np.diff(self.truth, axis=0), axis=2)
         return moved_m
 
+    def heard(self, listener: Listener) -> list[Heard]:
+        """Return what the first stage makes of each period. Tuning asks many times, so it is kept."""
+        if listener not in self._heard:
+            self._heard[listener] = list(replace(listener, holding=False).replay(self.levels))
+        return self._heard[listener]
+
+    @cached_property
+    def _heard(self) -> dict[Listener, list[Heard]]:
+        return {}
+
     def resting(self) -> "Tracks":
         tags = ~(self.moved_m > 0).any(axis=0)
         return replace(self, levels=self.levels[:, tags], truth=self.truth[:, tags])
-
-
-@dataclass(frozen=True)
-class Errors:
-    """Mean errors, of which only the first was measured on real readings."""
-
-    held_out_m: float | None
-    simulated_m: float
-
-    @property
-    def likeliest_m(self) -> float:
-        return self.simulated_m if self.held_out_m is None else self.held_out_m
-
-    def describe(self) -> str:
-        return f"On simulated tags that rest and walk, its mean error is {self.simulated_m:.1f} m."
 
 
 def errors_m(estimates: Array, truth: Array) -> Array:
@@ -68,11 +67,8 @@ def errors_m(estimates: Array, truth: Array) -> Array:
 
 def play(follower: Follower, tracks: Tracks) -> tuple[Array, Array]:
     """Return the estimate and the truth for every period in which a tag's place is known."""
-    state = follower.start(tracks.levels.shape[1])
-    listening = np.broadcast_to(follower.map.used, tracks.levels.shape[1:])
-    estimates = np.array(
-        [follower.step(state, np.where(listening, levels, NOT_HEARD), listening) for levels in tracks.levels]
-    )
+    state, periods = follower.start(tracks.levels.shape[1]), tracks.heard(follower.map.listener(follower.period_s))
+    estimates = np.array([follower.step(state, heard) for heard in periods])
     known = ~np.isnan(tracks.truth[..., 0])
     return estimates[known], tracks.truth[known]
 
@@ -113,10 +109,26 @@ def aged(tracks: Tracks, rng: np.random.Generator) -> Tracks:
 
 def simulate(radio_map: RadioMap, period_s: float, periods: int, tags: int, rng: np.random.Generator) -> Tracks:
     """A third of the tags rest, a third walk, and a third set off or stop on the way."""
-    routes, noise = _Routes(radio_map.grid, rng), radio_map.noise
+    routes = _Routes(radio_map.grid, rng)
     known = np.column_stack([radio_map.grid.places, radio_map.dbm])
     along = np.stack([routes.follow(known, _distances_m(tag, period_s, periods, rng)) for tag in range(tags)], axis=1)
-    truth, dbm = along[periods:, :, :3], along[:periods, :, 3:].astype(float)
+    return _with_noise(radio_map, along[periods:, :, :3], along[:periods, :, 3:].astype(float), rng)
+
+
+def simulate_outside(radio_map: RadioMap, periods: int, tags: int, rng: np.random.Generator) -> Tracks:
+    """Tags rest beyond the nearest ring of places outside. Their truth is the nearest cell."""
+    assert radio_map.outside
+    places_m, grid = radio_map.outside.places_m, radio_map.grid
+    beyond = np.flatnonzero(radio_map.outside.rings)
+    floor, place = np.divmod(rows := rng.choice(beyond, tags), len(places_m))
+    truth = np.column_stack([grid.xy[KDTree(grid.xy).query(places_m[place, :2])[1]], np.unique(grid.floor)[floor]])
+    dbm = radio_map.outside.dbm[rows] - rng.uniform(0, OUTER_WALL_DB, (tags, 1))
+    return _with_noise(radio_map, np.tile(truth, (periods, 1, 1)), np.tile(dbm, (periods, 1, 1)), rng)
+
+
+def _with_noise(radio_map: RadioMap, truth: Array, dbm: Array, rng: np.random.Generator) -> Tracks:
+    """`dbm` is [periods, tags, anchors]: what the map expects."""
+    noise, tags = radio_map.noise, dbm.shape[1]
     moved_m = np.linalg.norm(np.diff(truth, axis=0, prepend=truth[:1]), axis=2, keepdims=True)
     for length_m in (SHADOW_M, FADING_M):
         dbm += noise.map_db / np.sqrt(2) * _wander(np.exp(-moved_m / length_m), dbm.shape, rng)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rayfix.methods.following.listening import held_peaks
 from rayfix.methods.radiomap.area import spacing_m
 from rayfix.site.samples import Samples
 from rayfix.site.stream import NOT_HEARD
@@ -63,13 +64,9 @@ class Stays:
         return spot
 
 
-def as_levels(samples: Samples, hold: int) -> Samples:
-    """Do to a survey what `hold_peaks` does to live readings."""
-    levels = samples.rssi.copy()
-    for lag in range(1, min(hold, len(samples))):
-        recent = (samples.track[lag:] == samples.track[:-lag]) & (samples.period[lag:] - samples.period[:-lag] < hold)
-        levels[lag:][recent] = np.maximum(levels[lag:], samples.rssi[:-lag])[recent]
-    return replace(samples, rssi=levels)
+def as_levels(samples: Samples, period_s: float) -> Samples:
+    """Do to a survey what a gateway does to live readings."""
+    return replace(samples, rssi=held_peaks(samples.rssi, samples.period, samples.track, period_s))
 
 
 def standing(samples: Samples) -> Array:

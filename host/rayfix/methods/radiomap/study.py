@@ -1,19 +1,21 @@
 """A site and its survey, studied once for whichever method is built on them."""
 
-from functools import cached_property
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from rayfix.methods.base import Unsupported
 from rayfix.methods.radiomap import advice
-from rayfix.methods.radiomap.area import among_anchors, floor_areas, make_grid
-from rayfix.methods.radiomap.fitting import Fitted, SurveyFit, textbook_map
-from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, RadioMap
+from rayfix.methods.radiomap.area import among_anchors, floor_areas, make_grid, outside_places
+from rayfix.methods.radiomap.fitting import Fitted, SurveyFit, textbook_dbm, textbook_map
+from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, Outside, RadioMap
+from rayfix.methods.radiomap.paths import favouring_paths
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
-from rayfix.text import counted
 from rayfix_codegen.storage import Array
 
 CELL_RANGE_M = (0.7, 1.0)
@@ -26,8 +28,11 @@ NAMED = 5
 
 class Study:
     def __init__(self, site: Site, samples: Samples | None, seed: int) -> None:
-        self.unplaced = 0 if samples is None else int((~samples.placed).sum())
+        self.room_rows = None if samples is None else samples[~samples.placed]
+        """Those of the survey that have no coordinates."""
         samples = None if samples is None else samples[samples.placed]
+        self.labelled = samples
+        """The rows whose zones say which cells are in which room."""
         self.site, self.samples, self.seed = site, samples, seed
         places = np.zeros((0, 3)) if samples is None else np.column_stack([samples.xy, samples.floor])
         self.surveyed = np.unique(places, axis=0)
@@ -45,6 +50,15 @@ class Study:
         wanted_m = np.clip(np.sqrt(self.area_m2 / PLENTY_OF_CELLS), *CELL_RANGE_M)
         return round(float(max(wanted_m, np.sqrt(self.area_m2 / MOST_CELLS))), 2)
 
+    def with_located(self, rooms: Samples) -> "Study":
+        """Return the study with these room rows, which have been given positions, among the labelled ones."""
+        assert self.samples is not None
+        study, placed = copy(self), self.samples
+        # A point that names no room isn't outside one that was recorded all round it.
+        apart_m = KDTree(rooms.xy).query(placed.xy)[0] if len(rooms) else np.full(len(placed), np.inf)
+        study.labelled = Samples.joined(placed[(placed.zone >= 0) | (apart_m > advice.REACH_M / 2)], rooms)
+        return study
+
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
@@ -53,32 +67,36 @@ class Study:
 
     def blank_map(self, cell_m: float) -> RadioMap:
         """Return a map of the right size at once, to see what fits a board before anything is fitted."""
-        grid, anchors = self.grid(cell_m), len(self.site.anchors)
-        return RadioMap(grid, np.full((len(grid), anchors), QUIETEST_DBM), np.ones(anchors, bool))
+
+        def quiet(places: Array) -> Array:
+            return np.full((len(places), len(self.site.anchors)), QUIETEST_DBM)
+
+        grid, used = self.grid(cell_m), np.ones(len(self.site.anchors), bool)
+        return RadioMap(grid, quiet(grid.places), used, outside=self._outside(grid, quiet))
 
     @cached_property
     def _fit(self) -> SurveyFit | None:
         return None if self.samples is None else SurveyFit(self.site, self.samples, self.random())
 
     def fitted(self, cell_m: float) -> Fitted:
-        return self._fit.on(self.grid(cell_m)) if self._fit else textbook_map(self.site, self.grid(cell_m))
+        grid = self.grid(cell_m)
+        if self._fit and self.samples is not None:
+            fitted, dbm_at = self._fit.on(favouring_paths(grid, self.samples, self.site.period)), self._fit.dbm_at
+        else:
+            fitted, dbm_at = textbook_map(self.site, grid), partial(textbook_dbm, self.site)
+        return replace(fitted, map=replace(fitted.map, outside=self._outside(grid, dbm_at)))
 
-    def cell_errors_m(self, fitted: Fitted, mean_error_m: float) -> Array:
-        """Share out the mean error: more where other cells sound alike, and where the map is unsure."""
-        grid, noise = fitted.map.grid, fitted.map.noise
-        audible_db = np.maximum(fitted.map.dbm[:, fitted.map.used] - np.float32(noise.threshold_dbm), 0)
-        loudness = (audible_db**2).sum(axis=1)
-        doubt_db = np.zeros(len(grid)) if fitted.doubt_db is None else fitted.doubt_db
-        errors_m = np.zeros(len(grid))
-        for cells in np.array_split(np.arange(len(grid)), len(grid) // 500 + 1):
-            variance = noise.sigma_db**2 + doubt_db[cells, None] ** 2
-            # As a product of matrices, this is twenty times quicker than cdist.
-            squared_db2 = loudness[cells, None] + loudness - 2 * audible_db[cells] @ audible_db.T
-            alike = np.exp(-squared_db2 / (2 * variance))
-            errors_m[cells] = np.average(cdist(grid.xy[cells], grid.xy), axis=1, weights=alike) + grid.cell_m / 3
-        surveyed = KDTree(grid.places).query(self.surveyed)[1] if len(self.surveyed) else slice(None)
-        shared: Array = (errors_m * mean_error_m / errors_m[surveyed].mean()).round(2).astype(np.float32)
-        return shared
+    def _outside(self, grid: Grid, dbm_at: Callable[[Array], Array]) -> Outside | None:
+        """With no outline and no zones, nothing says where the building ends, and nothing depends on it."""
+        if not (self.site.zones or any(floor.outline for floor in self.site.floors)):
+            return None
+        places_m = outside_places(self.areas, grid.cell_m)
+        beside = [np.insert(places_m[:, :2], 2, floor, axis=1) for floor in np.unique(grid.floor)]
+        return Outside(places_m, dbm_at(np.vstack(beside)))
+
+    @cached_property
+    def coverage(self) -> advice.Coverage:
+        return advice.coverage(self.site, self.surveyed)
 
     def notes(self, fitted: Fitted) -> list[str]:
         """Say what would make the model better."""
@@ -94,15 +112,10 @@ class Study:
             names = ", ".join(unused[:NAMED]) + (f" and {len(unused) - NAMED} more" if len(unused) > NAMED else "")
             reason = "that have no position" if self.samples is None else "that the survey never heard"
             notes.append(f"The model ignores the anchors {reason}: {names}.")
-        if self.unplaced:
-            notes.append(
-                f"The model ignores {counted(self.unplaced, 'period')} of the survey with a room and no x and y, as "
-                "most of it has coordinates. Survey those rooms again, with coordinates."
-            )
         return notes + self._coverage_notes()
 
     def _coverage_notes(self) -> list[str]:
-        coverage = advice.coverage(self.site, self.surveyed)
+        coverage = self.coverage
         point = coverage.next_point()
         if point is None:
             return []

@@ -1,5 +1,5 @@
 """`tracker`: a Bayes filter over the floor plan, on a radio map. docs/locator.md says how it works."""
 
-from rayfix.methods.tracker.locator import Tracker
+from rayfix.methods.base import LazyMethod
 
-METHOD = Tracker
+METHOD = LazyMethod("rayfix.methods.choosing:fit_tracker", learns_rooms=True)

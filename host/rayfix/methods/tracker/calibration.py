@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rayfix.methods.base import RADIUS, State
+from rayfix.methods.following.listening import Heard
+from rayfix.methods.following.reporting import stray_m
 from rayfix.methods.radiomap.holding_out import covering, nearest_cells, pooled_quantile
 from rayfix.methods.radiomap.map import RadioMap
-from rayfix.methods.radiomap.rehearsal import Errors, Tracks, errors_m, play
+from rayfix.methods.radiomap.rehearsal import Tracks, errors_m, play
 from rayfix.methods.tracker.filter import Filter
 from rayfix.methods.tracker.model import TrackerModel, Widening
 from rayfix_codegen.storage import Array
@@ -23,12 +25,15 @@ SCALES = (0.1, 8.0)
 class _Witness(Filter):
     """Also gives what the radius is made from."""
 
-    def step(self, state: State, levels: Array, listening: Array) -> Array:
-        return np.column_stack([super().step(state, levels, listening), state["spread_m"], state["travel"]])
+    def step(self, state: State, heard: Heard) -> Array:
+        estimates = super().step(state, heard)
+        estimates[:, RADIUS] += self.margin_m(state) + stray_m((heard.silence + 1) * self.period_s) * ~heard.any
+        return np.column_stack([estimates, state["spread_m"], heard.travel])
 
 
 @dataclass(frozen=True, eq=False)
 class _Fixes:
+    truth: Array
     error_m: Array
     margin_m: Array
     """The part of the radius that speed and silence give, which isn't scaled."""
@@ -40,10 +45,10 @@ class _Fixes:
         played = []
         for radio_map, tracks in parts:
             group = model.group[nearest_cells(model.map.grid, radio_map.grid)]
-            unscaled = replace(model, map=radio_map, group=group, radius_m=(0.0, 0.0), borders=None)
+            unscaled = replace(model, map=radio_map, group=group, radius_m=(0.0, 0.0))
             played.append(play(_Witness(unscaled), tracks))
         estimates, truth = map(np.vstack, zip(*played, strict=True))
-        return cls(errors_m(estimates, truth), *estimates[:, RADIUS:].T)
+        return cls(truth, errors_m(estimates, truth), *estimates[:, RADIUS:].T)
 
     def needed_scales(self, base_m: float) -> Array:
         needed: Array = (self.error_m - self.margin_m) / ((base_m + self.spread_m) * WIDENING.factor(self.travel))
@@ -57,8 +62,11 @@ class _Fixes:
 
 def calibrate(
     model: TrackerModel, walks: Tracks, held_out: list[tuple[RadioMap, Tracks]], dense: bool
-) -> tuple[TrackerModel, Errors]:
-    """The radius is in proportion to the spread plus its typical value, as the spread is itself uncertain."""
+) -> tuple[TrackerModel, Array]:
+    """Return the model, and rows of each held-out fix's true x, y and floor, and its error.
+
+    The radius is in proportion to the spread plus its typical value, as the spread is itself uncertain.
+    """
     model = replace(model, widening=WIDENING)
     simulated = _Fixes.of(model, [(model.map, walks)])
     real = _Fixes.of(model, held_out) if held_out else None
@@ -73,8 +81,8 @@ def calibrate(
         base_m = _base_m([simulated, real] if real else [simulated])
         scale = covering(simulated.needed_scales(base_m), real.needed_scales(base_m) if real else None, SPARSE_COVERED)
     scale = float(np.clip(scale, *SCALES))
-    errors = Errors(float(real.error_m.mean()) if real else None, float(simulated.error_m.mean()))
-    return replace(model, radius_m=(scale * base_m, scale)), errors
+    tried = np.column_stack([real.truth, real.error_m]) if real else np.zeros((0, 4))
+    return replace(model, radius_m=(scale * base_m, scale)), tried
 
 
 def _base_m(parts: list[_Fixes]) -> float:

@@ -2,18 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from rayfix.methods.base import RADIUS, State
-from rayfix.methods.radiomap.map import LONGEST_SILENCE, RadioMap, stray_m
+from rayfix.methods.base import State
+from rayfix.methods.following.listening import Heard
+from rayfix.methods.radiomap.map import RadioMap
+from rayfix.methods.tracker import strength
 from rayfix.methods.tracker.matching import Matcher
-from rayfix.methods.tracker.model import DEADBAND_M, HASTE_S, LONGEST_STRIDE_M_S, TrackerModel
+from rayfix.methods.tracker.model import HASTE_S, LONGEST_STRIDE_M_S, TrackerModel
 from rayfix.site.stream import NOT_HEARD
 from rayfix_codegen.ops.grid import LARGEST_OFFSET, MOST_GAP_BLURS
-from rayfix_codegen.ops.levels import NEW_CHANGE
-from rayfix_codegen.ops.offsets import MOST_SEEN
 from rayfix_codegen.storage import Array
+
+
+class Evidence(NamedTuple):
+    """One period's, as [cells, tags]."""
+
+    costs: Array
+    strength_db: Array
+    """The tag's strength, were it in that cell."""
 
 
 @dataclass(frozen=True)
@@ -31,34 +40,26 @@ class Filter:
         return self.model.period_s
 
     def start(self, tags: int) -> State:
-        cells, anchors = self.map.dbm.shape
-        numbers = "unrest_db", "mean_excess_db", "levels_seen", "spread_m", "travel", "pace_m"
-        state = {name: np.zeros(tags) for name in numbers}
-        state |= {name: np.zeros(tags, int) for name in ("silence", "group")}
-        state |= {name: np.zeros((tags, 2)) for name in ("average_xy", "xy", "stride_m", "trail_xy")}
-        return state | {"costs": np.zeros((tags, cells), np.float32), "usual_dbm": np.full((tags, anchors), np.nan)}
+        state = {name: np.zeros(tags) for name in ("strength_db", "levels_seen", "spread_m", "pace_m")}
+        state |= {name: np.zeros(tags, int) for name in ("group", "cell", "arrived")}
+        state |= {name: np.zeros((tags, 2)) for name in ("xy", "stride_m")}
+        return state | {"costs": np.zeros((tags, len(self.map.grid)), np.float32)}
 
-    def step(self, state: State, levels: Array, listening: Array) -> Array:
-        """Return [tags, 5] estimates. A tag that wasn't heard stays as it was, but for its radius."""
-        heard = (levels != NOT_HEARD).any(axis=1)
-        if heard.any():
-            own = {name: values[heard] for name, values in state.items()}
-            self._update(own, levels[heard], listening[heard])
+    def step(self, state: State, heard: Heard) -> Array:
+        """Return [tags, 5] estimates. A tag that wasn't heard stays as it was."""
+        if len(tags := np.flatnonzero(heard.any)):
+            own = {name: state[name][tags] for name in self._state_names}
+            self._update(own, heard.levels[tags], heard.listening[tags], heard.moving[tags], heard.silence[tags])
             for name, values in own.items():
-                state[name][heard] = values
-        state["silence"][:] = np.where(heard, 0, np.minimum(state["silence"] + 1, LONGEST_SILENCE))
-        return self._fixes(state)
-
-    def _fixes(self, state: State) -> Array:
+                state[name][tags] = values
         stride_m = np.hypot(*state["stride_m"].T)
         xy = state["xy"] + state["stride_m"] * self.model.lead(stride_m)[:, None]
-        radius_m = self.radius_m(state["spread_m"], state["travel"]) + stride_m * HASTE_S / self.period_s
-        estimates = self.estimates(xy.clip(*self._corners_m), state["group"], radius_m, state["silence"])
-        if self.model.borders:
-            self.model.borders.follow(state, estimates)
-        # After the zones, whose slack goes by the radius: a brisk walker's must not change any later.
-        estimates[:, RADIUS] += state["pace_m"] * self.model.widening.pace_s / self.period_s
-        return estimates
+        radius_m = self.radius_m(state["spread_m"], heard.travel) + stride_m * HASTE_S / self.period_s
+        return self.estimates(xy.clip(*self._corners_m), state["group"], radius_m)
+
+    @cached_property
+    def _state_names(self) -> list[str]:
+        return list(self.start(0))
 
     @cached_property
     def _corners_m(self) -> tuple[Array, Array]:
@@ -69,49 +70,36 @@ class Filter:
         radius_m: Array = (base_m + per_spread * spread_m) * self.model.widening.factor(travel)
         return radius_m
 
-    def estimates(self, xy: Array, group: Array, radius_m: Array, silence: Array) -> Array:
-        labels = self.model.group_floor[group], self.model.group_zone[group]
-        return np.column_stack([xy, *labels, radius_m + stray_m(silence * self.period_s)])
+    def margin_m(self, state: State) -> Array:
+        """Return what the tags' pace adds to their radii."""
+        return state["pace_m"] * self.model.widening.pace_s / self.period_s
 
-    def _update(self, state: State, levels: Array, listening: Array) -> None:
+    def estimates(self, xy: Array, group: Array, radius_m: Array) -> Array:
+        return np.column_stack([xy, self.model.group_floor[group], self.model.group_zone[group], radius_m])
+
+    def _update(self, state: State, levels: Array, listening: Array, moving: Array, silence: Array) -> None:
         new = state["levels_seen"] == 0
-        moving = self.model.moving(measure_unrest(state, levels))
-        offset_db, worth = self.offset(state, levels)
-        evidence, excess_db = self.evidence(levels, listening, moving, offset_db, worth)
-        costs = self.spread(state["costs"].T, moving, state["silence"], state["stride_m"]) + evidence
+        offset_db, worth = strength.choose(self.map, state, levels)
+        evidence = self.evidence(levels, listening, moving, offset_db, worth)
+        costs = self.spread(state["costs"].T, moving, silence, state["stride_m"]) + evidence.costs
         costs -= costs.min(axis=0)
-        state["costs"] = costs.T
-        weights = self.weights(costs)
-        count = (levels != NOT_HEARD).sum(axis=1)
-        state["levels_seen"] = np.minimum(state["levels_seen"] + count, MOST_SEEN)
-        mean_db = offset_db + (weights * excess_db).sum(axis=0) / weights.sum(axis=0)
-        state["mean_excess_db"] += (mean_db - state["mean_excess_db"]) * count / state["levels_seen"]
-        group = self.likeliest_group(weights, np.where(new, -1, state["group"]))
+        weights = self.weights(costs, evidence.strength_db)
+        state["costs"], state["cell"] = costs.T, weights.argmax(axis=0)
+        strength.learn(state, levels, (weights * evidence.strength_db).sum(axis=0) / weights.sum(axis=0))
+        group = self.likeliest_group(weights, np.where(new, -1, state["group"]), moving)
         xy, state["spread_m"] = self.centre(weights, group)
-        arrived = new | (group != state["group"])
-        self._learn_stride(state, xy, moving, ~arrived & (state["silence"] <= 1))
-        self._steady(state, xy, np.where(arrived, 1, moving))
-        state["group"] = group
+        state["arrived"] = new | (group != state["group"])
+        self._learn_stride(state, xy, moving, ~state["arrived"] & (silence <= 1) & (moving > 0))
+        state["group"], state["xy"] = group, xy
 
-    def offset(self, state: State, levels: Array) -> tuple[Array, Array]:
-        """Return how much stronger than the map each tag is, and how many levels that knowledge is worth."""
-        offset_db, worth = self.model.offset_belief(state["mean_excess_db"], state["levels_seen"])
-        strongest = levels.max(axis=1)
-        first_guess_db = strongest - np.clip(strongest, *self.model.noise.strongest_dbm)
-        offset_db = np.where(state["levels_seen"] == 0, first_guess_db, offset_db)
-        return np.round(offset_db).clip(-LARGEST_OFFSET, LARGEST_OFFSET).astype(int), worth
-
-    def evidence(
-        self, levels: Array, listening: Array, moving: Array, offset_db: Array, worth: Array
-    ) -> tuple[Array, Array]:
-        """Return each cell's cost, and by how much more than `offset_db` the levels exceed the map there."""
+    def evidence(self, levels: Array, listening: Array, moving: Array, offset_db: Array, worth: Array) -> Evidence:
         summed = self._matcher.summed(levels, listening, offset_db)
-        count = (levels != NOT_HEARD).sum(axis=1)
+        count = np.maximum((levels != NOT_HEARD).sum(axis=1), 1)
         # In each cell, the tag's strength may be off by whatever suits that cell best, at a price.
         relief = (self.model.trust * self.model.information / 2 / (count + worth)).astype(np.float32)
         costs = summed.real - relief * summed.imag**2
-        costs += np.outer(self.model.cell_costs, self.model.wariness(moving)).astype(np.float32)
-        return costs, summed.imag / np.maximum(count, 1).astype(np.float32)
+        costs += np.outer(self.model.cell_costs, self.model.obstacle_weight(moving)).astype(np.float32)
+        return Evidence(costs, summed.imag / count.astype(np.float32) + offset_db.astype(np.float32))
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -128,7 +116,7 @@ class Filter:
         for done in range(blurs.max()):
             again = self._blurred(blurred, shares)
             blurred = again if done < blurs.min() else np.where(done < blurs, again, blurred)
-        lingering = (model.lingering(moving) * model.haste(np.hypot(*stride_m.T))).astype(np.float32)
+        lingering = (model.lingering(moving) * model.lingering_factor(np.hypot(*stride_m.T))).astype(np.float32)
         anywhere = model.jump_chance(silence).astype(np.float32) * before.mean(axis=0)
         spread: Array = -np.log(blurred + lingering * (before - blurred) + anywhere)
         return spread
@@ -142,14 +130,22 @@ class Filter:
             blurred += beside
         return blurred
 
-    def weights(self, costs: Array) -> Array:
-        weights: Array = np.exp(costs * -self.model.settings.caution)
+    def weights(self, costs: Array, strength_db: Array) -> Array:
+        """`costs` must have a least of 0."""
+        likelihoods = self._strength_likelihoods.take((4 * np.abs(strength_db)).astype(np.int32), mode="clip")
+        weights: Array = np.exp(costs * -self.model.settings.caution) * likelihoods
         return weights
 
-    def likeliest_group(self, weights: Array, current: Array) -> Array:
+    @cached_property
+    def _strength_likelihoods(self) -> Array:
+        """By quarters of a dB."""
+        likelihoods: Array = np.exp(-strength.penalties(self.map, (np.arange(4 * LARGEST_OFFSET) + 0.5) / 4))
+        return likelihoods.astype(np.float32)
+
+    def likeliest_group(self, weights: Array, current: Array, moving: Array) -> Array:
         groups = np.arange(len(self.model.group_floor))[:, None]
         mass = (self.model.group == groups).astype(np.float32) @ weights
-        group: Array = (mass * np.where(groups == current, self.model.loyalty, 1)).argmax(axis=0)
+        group: Array = (mass * np.where(groups == current, self.model.hysteresis(moving), 1)).argmax(axis=0)
         return group
 
     def centre(self, weights: Array, group: Array) -> tuple[Array, Array]:
@@ -164,25 +160,7 @@ class Filter:
 
     def _learn_stride(self, state: State, xy: Array, moving: Array, unbroken: Array) -> None:
         longest_m = LONGEST_STRIDE_M_S * self.period_s
-        stride_m = (xy - state["average_xy"]).clip(-longest_m, longest_m) * moving[:, None]
+        stride_m = (xy - state["xy"]).clip(-longest_m, longest_m) * moving[:, None]
         state["stride_m"] = (state["stride_m"] + (stride_m - state["stride_m"]) * 3 / 8) * unbroken[:, None]
-        state["travel"] += (moving * unbroken - state["travel"]) / 8
         faded_m = state["pace_m"] * self.model.pace_kept
-        state["pace_m"] = np.maximum(np.hypot(*state["stride_m"].T), faded_m)
-
-    def _steady(self, state: State, xy: Array, moving: Array) -> None:
-        """Average a resting tag's estimates, and move its fix only when the average has gone some way."""
-        leash_m = state["spread_m"][:, None]
-        behind = (state["average_xy"] - xy) * (1 - self.model.following(moving))[:, None]
-        state["average_xy"] = xy + behind.clip(-leash_m, leash_m)
-        moved = np.abs(state["average_xy"] - state["xy"]).max(axis=1) >= DEADBAND_M * (1 - moving)
-        state["xy"][moved] = state["average_xy"][moved]
-
-
-def measure_unrest(state: State, levels: Array) -> Array:
-    """Return how far each tag's levels have lately been from their running means. Every tag must have one."""
-    heard, usual_dbm = levels != NOT_HEARD, state["usual_dbm"]
-    change_db = np.where(np.isnan(usual_dbm), NEW_CHANGE, np.abs(levels - usual_dbm))
-    usual_dbm[heard] = np.where(np.isnan(usual_dbm), levels, usual_dbm + (levels - usual_dbm) / 4)[heard]
-    state["unrest_db"] += ((change_db * heard).sum(axis=1) / heard.sum(axis=1) - state["unrest_db"]) / 2
-    return state["unrest_db"]
+        state["pace_m"] = np.maximum(np.hypot(*state["stride_m"].T), faded_m) * (moving > 0)

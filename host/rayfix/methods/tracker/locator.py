@@ -3,37 +3,48 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from rayfix.methods.base import Locator, Progress, no_progress
-from rayfix.methods.options import Options
+import numpy as np
+
+from rayfix.methods.base import RADIUS, State, X, Y
+from rayfix.methods.following.buffers import ARRIVED, FIX, MARGIN
+from rayfix.methods.following.listening import Heard
+from rayfix.methods.following.reporting import Reporter
 from rayfix.methods.radiomap.locator import MapLocator
 from rayfix.methods.tracker.filter import Filter
-from rayfix.methods.tracker.lowering import lower_tracker
+from rayfix.methods.tracker.lowering import CELL, outside_ops, tracker_ops
 from rayfix.methods.tracker.model import TrackerModel
 from rayfix.methods.tracker.smoothing import smooth_visits
-from rayfix.site.samples import Samples
-from rayfix.site.schema import Site
-from rayfix_codegen.program import Program
+from rayfix_codegen.program import Op
 from rayfix_codegen.storage import Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tracker(MapLocator):
-    learns_rooms = True
+    name = "tracker"
 
     model: TrackerModel
-
-    @classmethod
-    def fit(cls, site: Site, samples: Samples | None, options: Options, progress: Progress = no_progress) -> Locator:
-        from rayfix.methods.tracker.fitting import fit_tracker  # running a model must not need SciPy
-
-        return fit_tracker(site, samples, options, progress)
 
     @cached_property
     def follower(self) -> Filter:
         return Filter(self.model)
 
+    def start(self, tags: int) -> State:
+        return super().start(tags) | self.follower.start(tags)
+
+    def core(self, origin_m: tuple[int, int]) -> list[Op]:
+        return tracker_ops(self.model, self.listener, origin_m if self.has_position else (0, 0))
+
+    def run_core(self, state: State, heard: Heard) -> None:
+        estimates, memory = self.follower.step(state, heard), heard.memory
+        estimates[:, [X, Y, RADIUS]] = 100 * (estimates[:, [X, Y, RADIUS]] - (*self.middle_m, 0))
+        memory[FIX], memory[ARRIVED], memory[CELL] = np.rint(estimates), state["arrived"], state["cell"]
+        memory[MARGIN] = np.rint(100 * self.follower.margin_m(state))
+
+    def reporting(self, origin_m: tuple[int, int]) -> list[Op]:
+        model, outside = self.model, self.model.map.outside
+        places_m = outside.places_m if outside else None
+        reporter = Reporter(model.period_s, model.map.enough_levels, model.borders, places_m, MARGIN)
+        return [*outside_ops(model, self.listener), *reporter.ops(origin_m)]
+
     def smooth(self, rssi: Array, up: Array, bounds: Array) -> Array:
         return smooth_visits(self.follower, rssi, (up != 0) & self.model.map.used, bounds)
-
-    def lower(self, origin_m: tuple[int, int]) -> Program:
-        return lower_tracker(self.model, origin_m if self.has_position else (0, 0))

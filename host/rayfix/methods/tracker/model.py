@@ -5,19 +5,25 @@ from functools import cached_property
 
 import numpy as np
 
+from rayfix.methods.following.borders import Borders
 from rayfix.methods.radiomap.map import Noise, RadioMap
-from rayfix.methods.tracker.borders import Borders
 from rayfix_codegen.storage import Array, Stored
 
 TAILS = 16.0
 """Degrees of freedom of the Student's t that levels follow: a wild one costs far less than under a normal law."""
 MISS_CHANCES = (0.02, 0.99)
 """However sure the map is, one silent anchor can only count for so much."""
-SAME_TAG_DB = 0.5
-OTHER_TAG_DB = 7.0
-"""A tag is about as strong as the surveyed ones, or it isn't: each is as likely."""
-OFFSET_TRUST = 0.2
-"""Successive levels are alike, so each tells this much of what an independent one would about a tag's strength."""
+OUTER_WALL_DB = 3.0
+"""What a building's shell typically takes, beyond any walls that are drawn."""
+RING_COST = 0.6
+"""Each ring of places outside is less likely than the one within it, by these log odds."""
+FARTHER_COST = 3.5
+"""However faint a tag is, it may just be further away than the last ring. That costs this much."""
+OUTSIDE_COST = 0.9
+SHAPELY_LEVELS = 6
+MOST_LEVELS = 16
+LEVEL_COST = 0.38
+FEW_LEVELS_COST = 0.6
 FURNITURE_SHARE = 0.15
 """How likely a tag is to be on furniture, against being on open floor."""
 RESTING_FURNITURE = 0.375
@@ -28,8 +34,8 @@ SILENT_JUMPS_PER_S = 0.02
 BLUR_VARIANCE = 0.4
 """What one averaging of each cell with its four neighbours adds along each axis, in cells squared."""
 MOST_BLURS = 16
-REST_S = 15.0
-"""A resting tag's position is averaged over this long."""
+RESTING_LOYALTY = 16.0
+"""A resting tag changes group only for one that is this many times likelier."""
 BRISK_M_S = (0.45, 0.95)
 BRISK_LINGERING = 0.2
 """Between those speeds, the belief that lingers falls to this share of its usual amount."""
@@ -40,8 +46,17 @@ HASTE_S = 0.5
 """The radius grows by the way that the tag goes in this time, since it may stop or turn."""
 PACE_MEMORY_S = 15.0
 """A tag's pace is its longest stride in about this long."""
-DEADBAND_M = 0.25
-"""A resting tag's fix moves only when its average position has gone this far."""
+
+
+def outside_handicap(levels: Array) -> Array:
+    """Return the log odds by which so many levels must favour the outside.
+
+    The map is smooth out there, so it fits each level fairly wherever the real one has gone stale. And a few levels
+    fit some place there whatever they are, so with those a weak tag would count as a distant one.
+    """
+    beyond = np.minimum(levels, MOST_LEVELS) - SHAPELY_LEVELS
+    handicap: Array = OUTSIDE_COST + np.maximum(LEVEL_COST * beyond, -FEW_LEVELS_COST * beyond)
+    return handicap
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ class Settings(Stored):
     speed_m_s: float = 1.2
     """How fast the belief of a moving tag spreads along each axis."""
     lingering: float = 0.5
-    """The share of a moving tag's belief that stays where it is for another second."""
+    """The share of a moving tag's belief that stays where it is for another second: its stay probability."""
     lead_s: float = 0.7
     """Levels are always a little old, so the fix of a brisk tag is put this far ahead."""
     furniture: float = 1.0
@@ -89,12 +104,10 @@ class TrackerModel(Stored):
     group_floor: Array
     group_zone: Array
     settings: Settings = Settings()
-    unrest_db: tuple[float, float] = (0.0, 0.01)
-    """A tag whose levels change by less than the first is at rest; by more than the second, it moves."""
     radius_m: tuple[float, float] = (1.0, 1.5)
     """For a tag that strolls, the radius is the first plus the second times the belief's spread."""
     loyalty: float = 2.0
-    """Another group must be this many times likelier to take a tag over."""
+    """Another group must be this many times likelier to take a moving tag over: the hysteresis."""
     borders: Borders | None = None
     """The zones' polygons, unless the groups say which zone a tag is in."""
     widening: Widening = Widening()
@@ -137,23 +150,18 @@ class TrackerModel(Stored):
         cost = self.trust * (TAILS + 1) / 2 * np.log1p(from_mode_db**2 / width2)
         return cost, (TAILS + 1) * from_mode_db / (width2 + from_mode_db**2) / self.information
 
+    def misfit_costs(self, misfit_db: Array) -> Array:
+        """Return the cost of an independent level that is this far from the map, either way."""
+        costs: Array = (TAILS + 1) / 2 * np.log1p((misfit_db / self.noise.sigma_db) ** 2 / (TAILS - 2))
+        return costs
+
     def miss_costs(self, expected_dbm: Array) -> Array:
         costs: Array = -np.log(np.clip(1 - self.noise.chance_heard(expected_dbm), *MISS_CHANCES))
         return costs * self.trust * self.settings.miss_trust
 
-    def offset_belief(self, mean_db: Array, levels_seen: Array) -> tuple[Array, Array]:
-        """Return a tag's likely strength given the mean excess of its levels, and how many levels that is worth."""
-        precision = levels_seen * self.information * OFFSET_TRUST
-        spreads = [max(spread, self.noise.offset_db) for spread in (SAME_TAG_DB, OTHER_TAG_DB)]
-        variances = [1 / (precision + spread**-2) for spread in spreads]
-        same_db, other_db = (mean_db * precision * variance for variance in variances)
-        log_odds = np.log(spreads[1] / spreads[0] * np.sqrt(variances[0] / variances[1]))
-        same = (1 + np.tanh((log_odds + mean_db * precision * (same_db - other_db) / 2) / 2)) / 2
-        variance = same * variances[0] + (1 - same) * (variances[1] + same * (same_db - other_db) ** 2)
-        return same * same_db + (1 - same) * other_db, 1 / (variance * self.information)
-
-    def moving(self, unrest_db: Array) -> Array:
-        return np.interp(unrest_db, self.unrest_db, (0, 1))
+    def hysteresis(self, moving: Array) -> Array:
+        """Return how many times likelier another group must be."""
+        return RESTING_LOYALTY + (self.loyalty - RESTING_LOYALTY) * moving
 
     def memory(self, moving: Array) -> Array:
         """Return the power to which belief is raised each period."""
@@ -166,7 +174,7 @@ class TrackerModel(Stored):
         lingering: Array = per_second ** max(self.period_s, 0.5)
         return lingering
 
-    def haste(self, stride_m: Array) -> Array:
+    def lingering_factor(self, stride_m: Array) -> Array:
         """Return what the lingering share is multiplied by."""
         return np.interp(stride_m / self.period_s, BRISK_M_S, (1, BRISK_LINGERING))
 
@@ -174,7 +182,7 @@ class TrackerModel(Stored):
         """Return by how many strides a fix is put ahead."""
         return np.interp(stride_m / self.period_s, BRISK_M_S, (0, self.settings.lead_s / self.period_s))
 
-    def wariness(self, moving: Array) -> Array:
+    def obstacle_weight(self, moving: Array) -> Array:
         """Return how much the cells' own costs count."""
         return RESTING_FURNITURE + (1 - RESTING_FURNITURE) * moving
 
@@ -182,9 +190,3 @@ class TrackerModel(Stored):
         """`silence` is the number of periods since the tag was last heard, not counting this one."""
         chance: Array = -np.expm1(-self.period_s * (JUMPS_PER_S + SILENT_JUMPS_PER_S * silence))
         return chance
-
-    def following(self, moving: Array) -> Array:
-        """Return how much of the way to the newest estimate a fix goes."""
-        at_rest = min(self.period_s / REST_S, 1)
-        following: Array = at_rest + (1 - at_rest) * moving**2
-        return following

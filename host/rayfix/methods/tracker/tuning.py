@@ -9,9 +9,8 @@ from rayfix.methods.base import FLOOR
 from rayfix.methods.radiomap.fitting import Fitted
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.radiomap.rehearsal import Tracks, aged, errors_m, play, simulate, tuning_tracks
-from rayfix.methods.tracker.filter import Filter, measure_unrest
+from rayfix.methods.tracker.filter import Filter
 from rayfix.methods.tracker.model import TrackerModel
-from rayfix.site.stream import NOT_HEARD
 from rayfix_codegen.storage import Array
 
 Rehearsal = list[tuple[RadioMap, Tracks]]
@@ -29,13 +28,12 @@ MOTION_CHOICES = {
     "lead_s": (0.0, 0.35, 0.7, 1.1),
     "furniture": (0.5, 1.0, 1.5),
 }
-LEAST_GAIN = 0.01
+LEAST_GAIN = 0.025
 """A setting moves only if the error falls by this much more than the standard error of that fall."""
 SIMULATED_PERIODS = 40
 WORK = 3e6
 """Tags times cells times anchors in one step of a rehearsal. It bounds the time that tuning takes."""
 FEWEST_TRACKS = 24
-SETTLING_PERIODS = 6
 WRONG_FLOOR_M = 10.0
 
 
@@ -50,11 +48,11 @@ def tune(
     model: TrackerModel, fitted: Fitted, walks: Tracks, rng: np.random.Generator, progress: Callable[[float], None]
 ) -> TrackerModel:
     held_out = tuning_tracks(fitted, 2 * walks.levels.shape[1], rng)
-    model = replace(model, unrest_db=_unrest_bounds(model, walks, [tracks for _, tracks in held_out]))
     if fitted.levels is None:
         # Tuning would only fit the textbook to itself. It doesn't know the radios' range, so silence says little.
         return replace(model, settings=replace(model.settings, miss_trust=RADIO_CHOICES["miss_trust"][0]))
-    simulated, later = [(model.map, walks)], [(radio_map, aged(tracks, rng)) for radio_map, tracks in held_out]
+    simulated = [(model.map, walks)]
+    later = [(radio_map, aged(tracks, rng)) for radio_map, tracks in held_out]
     model = _best(model, RADIO_CHOICES, [simulated, later] if later else [simulated], lambda done: progress(0.6 * done))
     return _best(model, MOTION_CHOICES, [simulated], lambda done: progress(0.6 + 0.4 * done))
 
@@ -63,7 +61,7 @@ def _losses(model: TrackerModel, rehearsal: Rehearsal) -> Array:
     """Return each track's mean error, counting a wrong floor as a long way."""
     losses = []
     for radio_map, tracks in rehearsal:
-        estimates, truth = play(Filter(replace(model, map=radio_map, borders=None)), tracks)
+        estimates, truth = play(Filter(replace(model, map=radio_map)), tracks)
         track = np.nonzero(~np.isnan(tracks.truth[..., 0]))[1]
         loss_m = errors_m(estimates, truth) + WRONG_FLOOR_M * (estimates[:, FLOOR] != truth[:, 2])
         losses.append(np.bincount(track, loss_m) / np.bincount(track))
@@ -100,30 +98,3 @@ def _clearly_less(after: list[Array], before: list[Array]) -> bool:
     gains = [(old - new) / (old.mean() + 0.01) for new, old in zip(after, before, strict=True)]
     standard_error = np.sqrt(sum(gain.var() / len(gain) for gain in gains)) / len(gains)
     return bool(np.mean([gain.mean() for gain in gains]) > LEAST_GAIN + standard_error)
-
-
-def _unrest_bounds(model: TrackerModel, walks: Tracks, surveyed: list[Tracks]) -> tuple[float, float]:
-    """Most resting tags are under the first bound, unless that would freeze walkers. Few are over the second."""
-    resting, walking = _unrest(model, walks)
-    measured = np.concatenate([[], *(_unrest(model, tracks)[0] for tracks in surveyed)])
-    resting = measured if len(measured) >= 100 else resting
-    if not (len(resting) and len(walking)):
-        return model.unrest_db
-    calm_db = min(np.percentile(resting, 75), np.percentile(walking, 2))
-    restless_db = min(np.percentile(resting, 92), np.percentile(walking, 15))
-    return float(calm_db), float(max(restless_db, 1.3 * calm_db + 0.1))
-
-
-def _unrest(model: TrackerModel, tracks: Tracks) -> tuple[Array, Array]:
-    """Return the unrest of tags that rest throughout, and of those that walk throughout."""
-    state = Filter(model).start(tracks.levels.shape[1])
-    unrest_db = np.full(tracks.levels.shape[:2], np.nan)
-    for period, levels in enumerate(tracks.levels):
-        heard = (levels != NOT_HEARD).any(axis=1)
-        own = {name: state[name][heard] for name in ("usual_dbm", "unrest_db")}
-        unrest_db[period, heard] = measure_unrest(own, levels[heard])
-        for name, values in own.items():
-            state[name][heard] = values
-    settled, moved = unrest_db[SETTLING_PERIODS:], tracks.moved_m > 0
-    resting, walking = settled[:, ~moved.any(axis=0)], settled[:, moved.all(axis=0)]
-    return resting[~np.isnan(resting)], walking[~np.isnan(walking)]

@@ -1,4 +1,6 @@
-"""Zones, as the tracker needs them."""
+"""Which zone each place and each cell is in."""
+
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -18,6 +20,12 @@ def polygon_zones(site: Site, xy: Array, floor: Array) -> Array:
             inside = shapely.contains_xy(shapely.Polygon(zone.polygon), *xy.T)
             zones[inside & (floor == site.floor_index(zone.floor))] = index
     return zones
+
+
+def with_polygon_zones(site: Site, samples: Samples) -> Samples:
+    """Return the rows that name a zone or lie in one, with that zone."""
+    zone = np.where(samples.zone >= 0, samples.zone, polygon_zones(site, samples.xy, samples.floor))
+    return replace(samples, zone=zone)[zone >= 0]
 
 
 def has_surveyed_zones(site: Site, samples: Samples | None) -> bool:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rayfix.methods.base import FLOOR, RADIUS, ZONE, State
+from rayfix.methods.base import ZONE
+from rayfix.methods.following.buffers import FIX, TRAVEL
 from rayfix.methods.polygons import polygon_finder
 from rayfix.site.schema import Site
 from rayfix_codegen.ops.trail import TakeLabel, TrailPoint
@@ -28,22 +29,16 @@ class Borders(Stored):
     """The default is what a model from 0.1.0 has."""
 
     @classmethod
-    def of(cls, site: Site) -> "Borders | None":
+    def of(cls, site: Site, slack: float = SLACK) -> "Borders | None":
         x, y = (site.points().min(axis=0) + site.points().max(axis=0)) / 2 if len(site.points()) else (0, 0)
         finder = polygon_finder(site, TRAIL, (round(x), round(y)))
-        return cls(finder, (round(x), round(y)), SLACK) if finder else None
-
-    def follow(self, state: State, estimates: Array) -> None:
-        """Fill in the zones."""
-        slack_m = (self.slack * estimates[:, RADIUS] * state["travel"])[:, None]
-        state["trail_xy"][:] = state["trail_xy"].clip(estimates[:, :2] - slack_m, estimates[:, :2] + slack_m)
-        estimates[:, ZONE] = self.zones(state["trail_xy"], estimates[:, FLOOR])
+        return cls(finder, (round(x), round(y)), slack) if finder else None
 
     def zones(self, xy: Array, floor: Array) -> Array:
         points = np.column_stack([100 * (xy - self.origin_m), floor, floor]).round().astype(np.int32)
         self.finder.run(Memory(len(points), {TRAIL.name: points}))
         return points[:, ZONE]
 
-    def ops(self, fix: Buffer, travel: Buffer, origin_m: tuple[int, int]) -> list[Op]:
+    def ops(self, origin_m: tuple[int, int]) -> list[Op]:
         shift = constant("trail_shift", "int32", 100 * np.subtract(origin_m, self.origin_m))
-        return [TrailPoint(fix, shift, travel, round(256 * self.slack), TRAIL), self.finder, TakeLabel(TRAIL, fix)]
+        return [TrailPoint(FIX, shift, TRAVEL, round(256 * self.slack), TRAIL), self.finder, TakeLabel(TRAIL, FIX)]

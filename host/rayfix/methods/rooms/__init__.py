@@ -1,0 +1,1 @@
+"""A classifier network, for a survey that names rooms and has no coordinates."""

@@ -1,0 +1,112 @@
+"""Train a classifier of rooms that fits the board."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+from rayfix.methods.base import ZONE, Progress
+from rayfix.methods.following.inputs import Inputs
+from rayfix.methods.following.learning import learn
+from rayfix.methods.following.listening import Listener
+from rayfix.methods.following.reporting import enough_levels
+from rayfix.methods.options import Options
+from rayfix.methods.radiomap.budget import TooLarge, memory_used
+from rayfix.methods.rooms.locator import Rooms
+from rayfix.methods.rooms.recordings import CLIP_PERIODS, UNKNOWN, varied, whole_periods
+from rayfix.methods.visits import follow_samples
+from rayfix.site.samples import Samples
+from rayfix.site.schema import Site
+from rayfix.site.stream import NOT_HEARD
+from rayfix.text import counted
+from rayfix_codegen.storage import Array
+
+HIDDEN_UNITS = (48, 24, 12)
+CLIPS = (2500, 6000)
+CLIPS_PER_ROOM = 400
+FOLD_CLIPS = 0.4
+"""A fold's network only has to judge the survey, and makes do with this share of the clips."""
+SCHEDULE = ((1e-2, 10), (3e-3, 6), (5e-4, 4))
+"""Learning rates, and the epochs at each."""
+PENALTY = 0.01
+SILENCE_DB = 4
+"""An anchor that goes unheard is taken to be this much under the weakest readings."""
+TYPICAL_ROWS = 400
+
+
+def fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Rooms:
+    """Every sample must have a zone."""
+    progress("Learning the rooms", 0.0)
+    samples, rng = whole_periods(samples), np.random.default_rng(options.seed)
+    clips = int(np.clip(CLIPS_PER_ROOM * len(np.unique(samples.zone)), *CLIPS))
+    for units in HIDDEN_UNITS:
+        rooms = _trained(site, samples, units, clips, rng)
+        if memory_used(rooms.lower((0, 0)), site, options) <= 1:
+            break
+    else:
+        raise TooLarge(
+            f"these rooms are too much for a {options.device.name}: train for fewer --tags or a larger --board"
+        )
+    notes = [
+        f"Chose a {'-'.join(map(str, rooms.network.shape))} classifier of {counted(len(rooms.labels) - 1, 'room')}: "
+        "its fixes have a zone and no x and y."
+    ]
+    train = partial(_trained, site, units=units, count=round(FOLD_CLIPS * clips), rng=rng)
+    if (right := _share_right(train, samples, site.away_periods, options.folds, progress)) is not None:
+        notes.append(f"The room was right {right:.0%} of the time in held-out stretches, delays at changes included.")
+    if missing := [name for index, name in enumerate(site.zone_names) if index not in rooms.labels[:, 1]]:
+        notes.append(f"The survey doesn't cover every room. Survey next in: {', '.join(missing)}.")
+    return replace(rooms, notes=tuple(notes), expected_right_zone=right)
+
+
+def _trained(site: Site, samples: Samples, units: int, count: int, rng: np.random.Generator) -> Rooms:
+    heard = samples.rssi != NOT_HEARD
+    faintest_dbm = max(round(np.percentile(samples.rssi[heard], 0.5)) - SILENCE_DB, NOT_HEARD + 1)
+    inputs = Inputs(np.maximum(samples.rssi, faintest_dbm).mean(axis=0).round(), faintest_dbm, rows=(0, 3))
+    listener = Listener(site.period, tuple(heard.any(axis=0).tolist()))
+    clips = varied(samples, count, faintest_dbm, rng)
+    up = rng.random(clips.rssi.shape[1:]) > 0.01
+    periods = listener.replay(clips.rssi, np.broadcast_to(up, clips.rssi.shape))
+    known = clips.zone != UNKNOWN
+    examples, zones = np.array([inputs.of(listener, now) for now in periods], np.float32)[known], clips.zone[known]
+    mlp = MLPClassifier((units,), alpha=PENALTY, random_state=int(rng.integers(2**31)))
+    network = learn(mlp, examples, zones, SCHEDULE)
+    if len(mlp.classes_) == 2:  # scikit-learn gives only the second's logit
+        network = network.before(np.array([[0.0, 1.0]]), np.zeros(2))
+    floors = [site.floor_index(site.zones[max(zone, mlp.classes_[1])].floor) for zone in mlp.classes_]
+    return Rooms(
+        period_s=site.period,
+        used=heard.any(axis=0),
+        enough_levels=enough_levels(heard.sum(axis=1)),
+        inputs=inputs,
+        network=network,
+        labels=np.column_stack([floors, mlp.classes_]),
+        typical_inputs=rng.choice(examples, TYPICAL_ROWS),
+    )
+
+
+def _share_right(
+    train: Callable[[Samples], Rooms], samples: Samples, away_periods: int, folds: int, progress: Progress
+) -> float | None:
+    """Return how often the room is right in held-out stretches, which are followed through their changes of room."""
+    fold, right = _folds(samples, max(folds, 1)), []
+    for number in range(folds):
+        progress("Trying held-out stretches", (1 + number) / (1 + folds))
+        # A stretch that is cut out of a track breaks it.
+        broken = replace(samples, track=np.cumsum(np.diff(fold, prepend=-1) != 0) + samples.track)
+        training = broken[fold != number]
+        held_out = broken[(fold == number) & np.isin(samples.zone, training.zone)]
+        if len(held_out):
+            estimates = follow_samples(train(training), replace(held_out, place=held_out.track), away_periods)
+            right.append(estimates[:, ZONE] == held_out.zone)
+    return float(np.concatenate(right).mean()) if right else None
+
+
+def _folds(samples: Samples, folds: int) -> Array:
+    """Return each row's fold. A long track is cut into one stretch for each, and short ones are dealt out whole."""
+    lengths = np.bincount(samples.track)[samples.track]
+    done = np.arange(len(samples)) - np.searchsorted(samples.track, samples.track)
+    fold: Array = (samples.track + done * folds // np.maximum(lengths, folds * CLIP_PERIODS // 2)) % folds
+    return fold
