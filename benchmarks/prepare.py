@@ -28,7 +28,7 @@ def write_site(out: Path, settings: dict, floors: list[dict], anchors: list[dict
 
 
 def write_survey(out: Path, rows: pd.DataFrame, name: str = "survey") -> None:
-    columns = READING + [c for c in ("x", "y", "floor") if c in rows]
+    columns = READING + [c for c in ("x", "y", "floor", "zone") if c in rows]
     rows.sort_values("time", kind="stable")[columns].round(3).to_csv(out / f"{name}.csv", index=False)
 
 
@@ -169,7 +169,30 @@ def guelph(source: Path, out: Path) -> None:
     write_trial(out, "still", read("Tests"))
 
 
+def write_zone_trial(out: Path, name: str, rows: pd.DataFrame) -> None:
+    """Write the readings, and each tag's true zone at the end of every second in which it was heard."""
+    rows = rows.sort_values("time", kind="stable")
+    rows[READING].round(3).to_csv(out / f"{name}.csv", index=False)
+    truth = rows.assign(time=rows.time.astype(int) + 1).groupby(["time", "tag"]).zone.last()
+    truth.reset_index().to_csv(out / f"{name}.truth.csv", index=False)
+
+
+def avl(source: Path, out: Path) -> None:
+    places = pd.read_csv(source / "measurement_config.txt")
+    anchors = [{"id": a.Label, "x": a.X, "y": a.Y, "z": a.Z} for a in places.itertuples()]
+    write_site(out, {"name": "avl", "frequency_mhz": 2440}, [{"id": "1"}], anchors)
+    drives = []
+    for number, file in enumerate(sorted((source / "Dataset").glob("car_*.csv"))):
+        scans = pd.read_csv(file)
+        zone = scans.Label.map({0: "outside", 1: "doorway", 2: "bench"})
+        scans = scans.assign(time=number * 600 + scans.superframe / 10 + 0.05, tag=file.stem, zone=zone)
+        drives.append(scans.melt(["time", "tag", "zone"], list(places.Label), "anchor", "rssi").query("rssi > -100"))
+    write_survey(out, pd.concat(drives[:3]))
+    write_zone_trial(out, "drives", pd.concat(drives[3:]))
+
+
 SITES = {
+    "avl": avl,
     "tetam": tetam,
     "library": library,
     "hcxy": lambda source, out: sod(source, out, "HCXY", "Training_HCXY_AP_30.csv", "Testing_HCXY_AP.csv"),

@@ -61,7 +61,7 @@ def test_so_for_every_board_and_kind_of_program(tmp_path, method):
 
 
 def test_a_gateway_that_is_refused_as_an_anchor_fits_after_doing_as_it_says(site, tmp_path):
-    folder = changed(site, tmp_path, listed=80).folder
+    folder = changed(site, tmp_path, listed=70).folder
 
     def trained():
         return train(folder, survey=site / "survey.csv", board="picow", folds=0)
