@@ -130,13 +130,13 @@ def test_a_site_with_no_readings_is_pointed_to_the_simulator(tmp_path):
 
 def test_the_board_decides_whether_the_default_method_fits(site):
     crowded = "knn,tracker:tags=2000"
-    assert "too much for a picow" in quickly(site, crowded).skipped["tracker:tags=2000"]
-    assert not quickly(site, crowded, board="unix").skipped
+    assert "too much for a picow" in quickly(site, crowded, board="picow").skipped["tracker:tags=2000"]
+    assert not quickly(site, crowded).skipped
 
 
 def test_the_default_method_is_sized_for_the_tags_that_the_site_lists_as_train_does(site):
     save_site(site, site_data(load_site(site)) | {"tags": [{"id": f"tag-{number}"} for number in range(500)]})
-    assert "500 tags is too much for a picow" in quickly(site, "knn,tracker").skipped["tracker"]
+    assert "500 tags is too much for a picow" in quickly(site, "knn,tracker", board="picow").skipped["tracker"]
 
 
 def test_two_processes_give_what_one_does(site):

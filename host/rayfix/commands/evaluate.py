@@ -21,7 +21,9 @@ def command(
     cross_validate: Annotated[bool, typer.Option("--cross-validate", help="Use the survey, not the trials.")] = False,
     folds: Annotated[int, typer.Option(min=2, max=100, help="Folds of cross-validation.")] = 5,
     floating: Annotated[bool, typer.Option("--float", help="Run every method as it was before quantisation.")] = False,
-    board: Annotated[str, typer.Option(metavar="NAME", help="What the default method must fit.")] = "picow",
+    board: Annotated[
+        str, typer.Option(metavar="NAME", help="What the default method must fit, as for train.")
+    ] = "auto",
     seed: Annotated[int, typer.Option(min=0, help="Seeds training, folds and sweeps.")] = 0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes to use. Default: one a core.")] = None,
 ) -> None:
