@@ -42,10 +42,13 @@ def test_the_other_packages_stand_alone(folder):
     assert packages & {"rayfix", "rayfix_codegen", "rayfix_firmware"} == {f"rayfix_{folder}"}
 
 
-@pytest.mark.parametrize("folder", ["evaluation", "importers", "methods", "model", "site"])
-def test_no_modules_import_each_other_in_a_circle(folder):
-    graph = {}
-    for path in ROOT.glob(f"host/rayfix/{folder}/**/*.py"):
-        module = tuple(part for part in path.relative_to(ROOT / "host").with_suffix("").parts if part != "__init__")
-        graph[module] = {tuple(parts[:end]) for parts in imports(path) for end in (len(parts), -1)}
-    assert set(TopologicalSorter(graph).static_order()) > set(graph)  # it raises on a circle, and names it
+def test_the_host_has_no_import_circle():
+    """Imports inside functions, and those only for type checkers, count too."""
+    files = {path.relative_to(ROOT / "host").with_suffix(""): path for path in ROOT.glob("host/**/*.py")}
+    paths = {".".join(stem.parts).removesuffix(".__init__"): path for stem, path in files.items()}
+
+    def module_of(parts):
+        return next((name for end in range(len(parts), 0, -1) if (name := ".".join(parts[:end])) in paths), None)
+
+    graph = {name: {module_of(parts) for parts in imports(path)} - {None, name} for name, path in paths.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)  # it raises on a circle, and names it

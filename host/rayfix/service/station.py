@@ -73,7 +73,7 @@ class Station:
             self.session = session = wire_session(sources, source, self._log, site, retry=not source.replay)
             self.watcher = raise_alerts(session, source, self._log.path, tell_of_tags=False)
             self.nearby = Nearby(session)
-            self.metrics = Metrics(self)
+            self.metrics = Metrics(session, self.watcher, self.models, self._log.path)
             session.add_output(self.events)
             session.add_output(self.metrics)
             session.subscribe(self.recorder)

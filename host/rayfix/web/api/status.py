@@ -78,7 +78,7 @@ def _model(station: Station) -> dict[str, Any] | None:
         "hash": model.hash,
         "method": model.method,
         "expected_error": model.expected_error_m,
-        "expected_right_zone": getattr(model.locator, "expected_right_zone", None),
+        "expected_right_zone": model.locator.expected_right_zone,
         "notes": model.locator.notes,
         "changes": station.changes_since_training(),
     }
