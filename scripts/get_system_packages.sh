@@ -8,7 +8,7 @@ packages=(
     gcc-riscv64-unknown-elf
     gcc-avr avr-libc avrdude simavr libsimavr-dev libelf-dev
     arduino-builder arduino-core-avr
-    mosquitto nginx openssl
+    mosquitto nginx openssl postgresql
     chromium fonts-dejavu-core
 )
 command -v npm >/dev/null || packages+=(nodejs npm)

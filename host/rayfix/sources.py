@@ -19,6 +19,7 @@ from rayfix.records import Subscriber
 
 if TYPE_CHECKING:
     from rayfix.mqtt.broker import Broker
+    from rayfix.outputs.postgres_tables import Address as PostgresAddress
     from rayfix.site.schema import Site
 
 
@@ -49,11 +50,15 @@ class LogOptions:
     keep_days: float | None = None
     most_readings: int | None = None
     keep_event_days: float | None = None
+    postgres: str | None = None
+    """The URL of a database to copy the log to."""
 
     def __post_init__(self) -> None:
         for option, days in ("--keep-days", self.keep_days), ("--keep-event-days", self.keep_event_days):
             if days is not None and not days > 0:  # elsewhere 0 often means "for ever"
                 raise RayfixError(f"{option} {days:g} would empty the log: give inf to keep everything")
+        if self.postgres is not None:
+            _postgres_address(self.postgres)  # refuse it before any port is opened
 
 
 def open_session(
@@ -87,7 +92,7 @@ def wire_session(
         session.resources.enter_context(undo.pop_all())
     for one in _inputs(session, broker):
         session.add_input(one)
-    for output in _outputs(session, broker):
+    for output in _outputs(session, broker, log):
         session.add_output(output)
     return session
 
@@ -102,12 +107,17 @@ def _inputs(session: Session, broker: "Broker | None") -> Iterator[Input]:
         yield from (kind(session, broker) for kind in (BrokerInput, Espresense, OtherHosts))
 
 
-def _outputs(session: Session, broker: "Broker | None") -> Iterator[Output]:
+def _outputs(session: Session, broker: "Broker | None", log: LogOptions | None) -> Iterator[Output]:
     if broker:
         from rayfix.outputs.home_assistant import HomeAssistant
         from rayfix.outputs.mqtt import MqttOutput
 
         yield from (kind(session.state, broker) for kind in (MqttOutput, HomeAssistant))
+    if log and log.postgres:
+        from rayfix.outputs.postgres import PostgresOutput
+
+        address = _postgres_address(log.postgres)
+        yield PostgresOutput(address, session.state, log.path, log.keep_days, log.keep_event_days)
 
 
 def open_sources(source: SourceOptions, site: "Site | None") -> "tuple[list[Source], Site | None]":
@@ -159,6 +169,14 @@ def _source(wire: Wire, source: SourceOptions, site: "Site | None", relay: Relay
 def _open_log(log: LogOptions, source: SourceOptions) -> LogWriter:
     most = MOST_READINGS if log.most_readings is None else log.most_readings
     return LogWriter(log.path, log.keep_days, most, source.replay is None, log.keep_event_days)
+
+
+def _postgres_address(url: str) -> "PostgresAddress":
+    try:
+        from rayfix.outputs.postgres_tables import Address
+    except ImportError as error:
+        raise RayfixError("--postgres needs psycopg: in rayfix's folder, run pip install '.[postgres]'") from error
+    return Address(url)
 
 
 def _open_broker(url: str, site: "Site | None", retry: bool) -> "Broker":

@@ -19,7 +19,8 @@ from support.tools import need
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = [ROOT / "host/rayfix", ROOT / "codegen/rayfix_codegen", ROOT / "firmware/rayfix_firmware"]
-DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+DEPENDENCIES = PROJECT["dependencies"]
 HOST_FILES = [path for package in PACKAGES[:2] for path in package.rglob("*.py")]
 EMULATE_ONLY = {"rayfix.device.pseudo_terminal", "rayfix.device.unix_board"}
 POSIX_MODULES = {"curses", "fcntl", "grp", "posix", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"}
@@ -49,7 +50,7 @@ def test_everything_imported_is_a_declared_dependency():
     def canonical(name):
         return re.match(r"[\w.-]+", name)[0].lower().replace("_", "-")
 
-    declared = set(map(canonical, DEPENDENCIES))
+    declared = set(map(canonical, DEPENDENCIES + PROJECT["optional-dependencies"]["postgres"]))
     providers = importlib.metadata.packages_distributions()
     for path in HOST_FILES:
         for name in {module.partition(".")[0] for module in imports(ast.walk(tree(path)))}:

@@ -22,6 +22,10 @@ Replay = Annotated[
 Mqtt = Annotated[
     str | None, typer.Option("--mqtt", metavar="URL", help="Take readings from, and publish to, mqtt://HOST:PORT.")
 ]
+Postgres = Annotated[
+    str | None,
+    typer.Option("--postgres", metavar="URL", help="Copy the log to postgresql://USER@HOST/DATABASE, as it grows."),
+]
 KeepDays = Annotated[
     float | None, typer.Option("--keep-days", min=0, help="Delete what is older from the log. Default: keep it all.")
 ]

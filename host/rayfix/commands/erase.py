@@ -19,11 +19,14 @@ def command(
 ) -> None:
     """Erase one tag's history from a log, for good."""
     from rayfix.errors import RayfixError
+    from rayfix.log.changes import waiting_rows
     from rayfix.log.forgetting import erase_tag, find_tag
     from rayfix.text import counted, from_cell
 
     found = find_tag(log, from_cell(tag), lambda: _listed_names(site, log))
     records = erase_tag(log, found)
+    if waiting_rows(log) is not None:
+        logger.info("PostgreSQL's rows of the tag go as soon as `monitor` or `serve` reaches it, with this log")
     if not records:
         raise RayfixError(
             f"{log} holds nothing about a tag with the id or name {tag!r}: "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Replay
+from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Postgres, Replay
 
 if TYPE_CHECKING:
     from rayfix.live.interfaces import Output
@@ -26,18 +26,22 @@ def command(
     keep_days: KeepDays = None,
     keep_event_days: KeepEventDays = None,
     max_readings: MaxReadings = None,
+    postgres: Postgres = None,
 ) -> None:
     """Follow a gateway: a live table on a terminal, CSV when piped."""
     import rayfix
+    from rayfix.errors import RayfixError
     from rayfix.outputs.spool import spooled_output
     from rayfix.sources import LogOptions, SourceOptions, open_session
 
+    if postgres is not None and not log:
+        raise RayfixError("--postgres copies the log, which holds the rows through an outage: give --log FILE too")
     loaded = rayfix.load_site(site) if site else None
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     is_terminal = sys.stdout.isatty()
     with spooled_output(lossless=replay is not None) as output:
         session = open_session(
-            source, LogOptions(log, keep_days, max_readings, keep_event_days) if log else None, loaded
+            source, LogOptions(log, keep_days, max_readings, keep_event_days, postgres) if log else None, loaded
         )
         if loaded:
             from rayfix.service.alerting import raise_alerts

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Replay
+from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Postgres, Replay
 
 
 def command(
@@ -28,6 +28,7 @@ def command(
     keep_days: KeepDays = None,
     keep_event_days: KeepEventDays = None,
     max_readings: MaxReadings = None,
+    postgres: Postgres = None,
 ) -> None:
     """Run the web app: live map, site editor, survey, history and alerts."""
     from rayfix.service.station import Station
@@ -36,6 +37,6 @@ def command(
 
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     kept = LogOptions(
-        log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings, keep_event_days
+        log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings, keep_event_days, postgres
     )
     serve(Station(site, source, kept, model), listen, allow_host or (), stay)

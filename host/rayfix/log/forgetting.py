@@ -1,19 +1,25 @@
 """Taking things out of a log: what is too old, and all of one tag's history."""
 
 import contextlib
+import math
 import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from rayfix.errors import RayfixError
-from rayfix.log import fix_store, reading_blocks
+from rayfix.log import changes, fix_store, reading_blocks
 from rayfix.log.database import empty_write_ahead_log, explained, open_log, set_lock_patience, transaction
 from rayfix.log.numbering import tag_numbers
 
 PATIENCE_S = 30.0
 """How long erasing waits for the log's other users."""
 TABLES_BY_TAG = ("replaced_fixes", "events", "batteries", "alerts")
+
+
+def cutoffs(now: float, keep_days: float | None, keep_event_days: float | None) -> tuple[float, float]:
+    """Return the oldest times that are kept: of fixes and readings, and of events and alerts."""
+    return now - 86_400 * (keep_days or math.inf), now - 86_400 * (keep_event_days or math.inf)
 
 
 def forget_before(database: sqlite3.Connection, cutoff: float, event_cutoff: float) -> None:
@@ -59,6 +65,7 @@ def erase_tag(path: Path, tag: str) -> int:
         with transaction(database):
             if records := _delete_tag(database, tag):
                 database.execute("INSERT INTO erasures VALUES (?)", [time.time()])
+            changes.note_erasure(database, tag)  # the copy may have rows of an earlier log
         # Copies of a row can linger in free pages, in the slack of pages that were split, and in the write-ahead log.
         database.execute("VACUUM")
         set_lock_patience(database, 0.2)  # a checkpoint that waits for a reader holds up the writer

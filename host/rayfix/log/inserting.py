@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rayfix.log import reading_blocks
+from rayfix.log import changes, reading_blocks
 from rayfix.log.fix_blocks import to_row
 from rayfix.log.fix_store import FixStore
 from rayfix.log.numbering import register_tags
@@ -75,6 +75,20 @@ def insert_records(
         reading_blocks.add(database, readings[run], run_ids[run], only_new=is_replay)
     for kind, statement in INSERTS.items():
         database.executemany(statement, ((*record, run_ids[run]) if run else record for record, run in records[kind]))
+    _note_changes(database, records, run_ids)
+
+
+def _note_changes(database: sqlite3.Connection, records: Mapping[type, Rows], run_ids: Mapping[LoggedRun, int]) -> None:
+    if not changes.copy_of(database):
+        return
+    for kind, table in (Fix, "fixes"), (Event, "events"):
+        times: defaultdict[LoggedRun | None, list[float]] = defaultdict(list)
+        for record, run in records[kind]:
+            times[run].append(record.time)
+        for run in filter(None, times):
+            changes.note_rows(database, table, run_ids[run], times[run])
+    for time in {alert.time for alert, _ in records[Alert]} | {seen.raised for seen, _ in records[Acknowledgement]}:
+        changes.note_rows(database, "alerts", None, [time])
 
 
 def _newest_times(records: Mapping[type, Rows]) -> dict[str, float]:

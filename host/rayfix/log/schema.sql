@@ -42,9 +42,17 @@ CREATE TABLE IF NOT EXISTS alerts (
     area TEXT, acknowledged REAL
 );
 CREATE UNIQUE INDEX IF NOT EXISTS alerts_once ON alerts (time, kind, message, active);
+CREATE INDEX IF NOT EXISTS alerts_by_condition ON alerts (kind, tag, anchor, zone, gateway, area);
 
 -- When a tag was erased, but not which, so that a running server can tell.
 CREATE TABLE IF NOT EXISTS erasures (time REAL);
+
+-- The PostgreSQL database that the log is copied to, if any, and what that has yet to get. changes.py describes them.
+CREATE TABLE IF NOT EXISTS copied_to (address TEXT NOT NULL, since REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, run INTEGER, first REAL, last REAL,
+    count INTEGER NOT NULL, tag_hash BLOB
+);
 
 -- Counting them would read the whole table.
 CREATE TABLE IF NOT EXISTS totals (readings INTEGER NOT NULL);

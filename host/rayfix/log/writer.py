@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import math
 import os
 import sqlite3
 import time
@@ -200,7 +199,7 @@ class LogWriter:
         self._fixes = fix_store.FixStore()
         self._tidy_at = time.monotonic() + TIDY_EVERY_S
         if self._keep_event_days:
-            cutoffs = (time.time() - 86_400 * (days or math.inf) for days in (self._keep_days, self._keep_event_days))
+            cutoffs = forgetting.cutoffs(time.time(), self._keep_days, self._keep_event_days)
             forgetting.forget_before(database, *cutoffs)
 
     def _compact(self, database: sqlite3.Connection) -> None:

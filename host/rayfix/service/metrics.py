@@ -13,9 +13,11 @@ from prometheus_client.registry import Collector
 
 from rayfix import drops
 from rayfix.alerts.watcher import Watcher
+from rayfix.errors import RayfixError
 from rayfix.live.interfaces import Output
 from rayfix.live.losses import MEANINGS
 from rayfix.live.session import Session
+from rayfix.log.changes import waiting_rows
 from rayfix.records import Event, Fix, Reading, Record
 from rayfix.service.model_store import ModelFile
 from rayfix.site.alerts import Kind
@@ -106,6 +108,9 @@ class Metrics(Output, Collector):
         yield GaugeMetricFamily("rayfix_log_size_bytes", "The log, with its write-ahead file.", size)
         if disk := session.log and session.log.disk:
             yield GaugeMetricFamily("rayfix_log_disk_free_bytes", "Room on the log's disk.", disk.free_bytes)
+        with contextlib.suppress(RayfixError):  # `rayfix_errors` counts a log that can't be read
+            if (rows := waiting_rows(log)) is not None:
+                yield GaugeMetricFamily("rayfix_postgres_waiting_rows", "What PostgreSQL has yet to get.", rows)
         with contextlib.suppress(OSError):  # there is no model
             age_s = time.time() - self._models.path.stat().st_mtime
             yield GaugeMetricFamily("rayfix_model_age_seconds", "Since the model's file was written.", age_s)

@@ -104,7 +104,8 @@ def _export(station: Station, query: _Export) -> Response:
 def _erase(station: Station, body: _Erasure) -> dict[str, Any]:
     """Erase a tag from the log, for good."""
     tag = body.tag
-    return {"records": station.erase(tag), "remains": remains_of(station.sites.folder, station.site, tag)}
+    records = station.erase(tag)
+    return {"records": records, "remains": remains_of(station.sites.folder, station.site, tag, station.history.log)}
 
 
 def _alerts(station: Station, query: _Alerts) -> dict[str, Any]:
