@@ -58,6 +58,13 @@ def test_after_a_restart_a_tag_keeps_its_zone_until_its_track_has_settled(ward, 
     assert ward.after(9, fix("t1", zone)) == said
 
 
+@pytest.mark.parametrize(("zone", "said"), [("study", []), (None, ["on Trolley left study"])])
+def test_a_new_track_that_has_no_zone_yet_is_given_a_minute(ward, zone, said):
+    restart(ward)
+    assert [line for _ in range(6) for line in ward.after(10, fix("t1", None))] == []
+    assert ward.after(10, fix("t1", zone)) == said
+
+
 def test_while_every_anchor_that_heard_a_tag_is_down_it_stays_and_its_stay_is_timed_on(ward):
     said = ward.after(1, *health(["a1", "a2"], False)) + ward.after(5, GOES_AWAY[0], fix("t1", None, age=5))
     said += ward.after(85, GOES_AWAY[1]) + ward.after(150)

@@ -25,6 +25,7 @@ SLOTS = 2000
 BACKLOG_BYTES = [2**20] * 3
 WINDOW_BYTES = 2**16
 PASSES_PER_READ = 500
+POURING_LINES = 6
 
 
 def hosted_config(model: "Model | None", site: "Site") -> dict[str, Any]:
@@ -95,11 +96,15 @@ class HostedWire:
         gateway = Gateway(config, fold, locator, lambda: int(1000 * clock.monotonic()), random.getrandbits(20))
         facts = {"runtime": f"python-{platform.python_version()}", "window": WINDOW_BYTES}
         self.server = Server(gateway, config, self.port, lambda: facts)
+        self._grace_ms, self._longest_grace_ms = gateway.grace_ms, config["period_ms"] * 9 // 10
 
     def open(self) -> None:
         pass
 
     def read(self) -> bytes:
+        # A period stays open while its readings pour in: on a busy host they are only waiting their turn.
+        is_pouring = len(self.port.lines) >= POURING_LINES
+        self.server.gateway.grace_ms = self._longest_grace_ms if is_pouring else self._grace_ms
         for _ in range(PASSES_PER_READ):
             if (idle_ms := self.server.poll()) and not self.port.lines:
                 if not self.port.output:

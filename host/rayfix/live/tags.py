@@ -16,6 +16,8 @@ MARGIN = 0.8
 STILL_PRESENT_S = 10.0
 SETTLING_S = 10.0
 """A new track's zones mean little: not every anchor has reported yet, and the filter has no history."""
+UNDECIDED_S = 60.0
+"""A new track has no zone until there is evidence for one. Only after this long does that mean that the tag left."""
 HEARING_S = 10.0
 """The anchors that were hearing a tag are those of its last readings, over this long."""
 LATE_FIX_S = 30.0
@@ -38,6 +40,7 @@ class TagState:
     since: float = -math.inf
     known_at: float = -math.inf
     """It was in `zone` from `since` until at least then."""
+    track_began: float = NEVER
     settles_at: float = NEVER
     readings: deque[Reading] = field(default_factory=partial(deque, maxlen=RECENT_READINGS))
     fixes: dict[str, Fix] = field(default_factory=dict)
@@ -73,7 +76,9 @@ class Tags:
             tag.gateway, tag.spoken_for_until = gateway, held.time if held else -math.inf
         tag.is_present = True
         if tag.settles_at == NEVER and not fix.age and not self._is_backlog(gateway, fix.time) and self.can_hear(tag):
-            tag.settles_at = fix.time + SETTLING_S
+            tag.track_began, tag.settles_at = fix.time, fix.time + UNDECIDED_S
+        if tag.settles_at < NEVER and (fix.zone or not tag.zone):
+            tag.settles_at = min(tag.settles_at, tag.track_began + SETTLING_S)
         is_news = self.is_settled(tag, fix.time) and min(fix.time, now) >= tag.known_at
         events = _move(tag, fix.tag, fix.zone, fix.time, now) if is_news else []
         if fix.time <= tag.spoken_for_until:
@@ -149,7 +154,7 @@ class Tags:
     def shift(self, by_s: float) -> None:
         for tag in self.by_name.values():
             tag.seen_at, tag.since, tag.known_at = tag.seen_at + by_s, tag.since + by_s, tag.known_at + by_s
-            tag.settles_at += by_s
+            tag.track_began, tag.settles_at = tag.track_began + by_s, tag.settles_at + by_s
 
     def _tag(self, name: str, gateway: str, now: float) -> TagState:
         return self.by_name.get(name) or self.by_name.setdefault(name, TagState(gateway, now))
