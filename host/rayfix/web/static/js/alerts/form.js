@@ -105,7 +105,8 @@ function whereChoices() {
 function severalOf(key, label, none, choices) {
   const chosen = view.draft[key];
   const list = (value, index) => {
-    const choose = (picked) => set(key)([...new Set(Object.assign([...chosen], { [index]: picked }))].filter(Boolean));
+    const choose = (picked) =>
+      set(key)([...new Set(Object.assign([...view.draft[key]], { [index]: picked }))].filter(Boolean));
     const blank = chosen.length > Number(Boolean(value)) ? (value ? "Remove" : "Or…") : none;
     const attributes = { key: `${chosen} ${index}`, "aria-label": index ? `${label}, choice ${index + 1}` : label };
     return select([["", blank], ...choices], value, choose, attributes);
@@ -115,7 +116,7 @@ function severalOf(key, label, none, choices) {
 
 function schedule() {
   const { from, until, days, timeZone } = view.draft;
-  const toggle = (day) => Object.keys(DAYS).filter((other) => days.includes(other) !== (other === day));
+  const toggle = (day) => Object.keys(DAYS).filter((other) => view.draft.days.includes(other) !== (other === day));
   const dayButton = ([day, label]) =>
     h(
       "button",
