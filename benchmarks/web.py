@@ -34,7 +34,17 @@ from support.web import SHAPES, Visitor, chromium, served, station_in
 START = 1_772_323_200
 DAY_S = 86_400
 REPEATS = 3
-UNTIMED = {"/flash", "/train", "/cancel", "/alerts/acknowledge", "/token", "/healthz", "/metrics"}
+UNTIMED = {
+    "/flash",
+    "/train",
+    "/cancel",
+    "/update",
+    "/strike-off",
+    "/alerts/acknowledge",
+    "/token",
+    "/healthz",
+    "/metrics",
+}
 """Each answers at once. A job then takes as long as its command."""
 
 PICK_TAG = """async (panel, tag) => {
