@@ -30,7 +30,7 @@ class WeighOutside(Op):
     """The expected levels in the cells and at the places, each as for MatchLevels."""
     cell: Buffer
     misfits: Buffer
-    """The cost of a level, by its distance from the expected one."""
+    """The cost of a level, by its distance from the expected one: a row for the cell, then one for the places."""
     matches: Buffer
     """The table of MatchLevels, for the costs of missing levels."""
     penalties: Buffer
@@ -62,7 +62,9 @@ class WeighOutside(Op):
         offsets = offsets.clip(-LARGEST_OFFSET, LARGEST_OFFSET)
         expected += offsets[:, :, None].astype(np.int16)
         missing = (memory[self.matches][LEVEL_ROWS:] >> 16).take(expected + LARGEST_OFFSET) * live
-        costs = np.where(levels, memory[self.misfits].take(np.abs(levels - expected), mode="clip"), missing).sum(axis=2)
+        sizes = np.minimum(np.abs(levels - expected), self.misfits.size // 2 - 1)
+        sizes[:, 1:] += self.misfits.size // 2
+        costs = np.where(levels, memory[self.misfits].take(sizes), missing).sum(axis=2)
         penalties = memory[self.penalties].take(2 * np.abs(offsets), mode="clip")
         costs += np.where((offsets < 0) & (np.arange(self.places + 1) > 0), penalties.clip(max=self.farther), penalties)
         costs[:, 1:] += memory[self.place_costs]
@@ -97,7 +99,7 @@ class WeighOutside(Op):
                 if levels[index] != ABSENT:
                     size = min(levels[index], 0) - ABSENT - expected - offset
                     size = abs(size)
-                    cost += misfits[min(size, len(misfits) - 1)]
+                    cost += misfits[min(size, len(misfits) // 2 - 1) + (len(misfits) // 2 if tried else 0)]
                 elif live[index]:
                     cost += matches[LEVEL_ROWS + LARGEST_OFFSET + expected + offset] >> 16
             if tried == 0:

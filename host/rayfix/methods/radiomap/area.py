@@ -21,6 +21,8 @@ LONGEST_LINK = 3.0
 """In multiples of the length that one link in ten exceeds. Few gaps between points at random are longer."""
 OUTSIDE_M = (3.0, 8.0, 18.0)
 """How far from the building the places outside it are."""
+RING_STEP = 1.2
+"""How far apart they are along a ring, as a share of that."""
 OUTSIDE_RADIUS_M = 10.0
 """Levels tell little of distance out there: a fix's radius is this more than its way to the building."""
 
@@ -117,7 +119,7 @@ def outside_places(areas: list[Area], cell_m: float) -> Array:
     building, rings = shapely.union_all([area.whole for area in areas]), []
     for distance_m in OUTSIDE_M:
         for ring in shapely.get_parts(building.buffer(distance_m).boundary):
-            count = max(int(ring.length / max(1.2 * distance_m, 3 * cell_m)), 1)
+            count = max(int(ring.length / max(RING_STEP * distance_m, 3 * cell_m)), 1)
             xy = shapely.get_coordinates(ring.interpolate(np.arange(count) / count, normalized=True))
             rings.append(np.column_stack([xy, np.full(count, distance_m + OUTSIDE_RADIUS_M)]))
     return np.vstack(rings).round(1)

@@ -38,6 +38,7 @@ def outside_ops(model: TrackerModel, listener: Listener) -> list[Op]:
     if not model.map.outside:
         return []
     counts = np.arange(1, len(model.map.used) + 1)
+    misfits = [model.misfit_costs(np.arange(40), more_db) for more_db in (0, physics.OUTSIDE_SHADOW_DB)]
     op = outside.WeighOutside(
         count=COUNT,
         levels=listener.hold.levels,
@@ -45,7 +46,7 @@ def outside_ops(model: TrackerModel, listener: Listener) -> list[Op]:
         inside=_map_table("radio_map", model.map.dbm),
         outside=_map_table("outside_map", np.maximum(model.map.outside.dbm - physics.OUTER_WALL_DB, NOT_HEARD)),
         cell=CELL,
-        misfits=table("misfit_costs", "uint8", np.minimum(COSTS_PER_NAT * model.misfit_costs(np.arange(48)), 255)),
+        misfits=table("misfit_costs", "uint8", np.minimum(COSTS_PER_NAT * np.array(misfits), 255)),
         matches=_match_table(model),
         penalties=_penalty_table(model),
         farther=round(COSTS_PER_NAT * physics.FARTHER_COST),

@@ -15,14 +15,16 @@ MISS_CHANCES = (0.02, 0.99)
 """However sure the map is, one silent anchor can only count for so much."""
 OUTER_WALL_DB = 3.0
 """What a building's shell typically takes, beyond any walls that are drawn."""
-RING_COST = 0.6
+OUTSIDE_SHADOW_DB = 3.0
+"""The shadows out there, which no survey has seen."""
+RING_COST = 1.2
 """Each ring of places outside is less likely than the one within it, by these log odds."""
-FARTHER_COST = 3.5
+FARTHER_COST = 2.5
 """However faint a tag is, it may just be further away than the last ring. That costs this much."""
-OUTSIDE_COST = 0.9
+OUTSIDE_COST = 1.5
 SHAPELY_LEVELS = 6
-MOST_LEVELS = 16
-LEVEL_COST = 0.38
+MOST_LEVELS = 12
+LEVEL_COST = 0.55
 FEW_LEVELS_COST = 0.6
 FURNITURE_SHARE = 0.15
 """How likely a tag is to be on furniture, against being on open floor."""
@@ -150,9 +152,9 @@ class TrackerModel(Stored):
         cost = self.trust * (TAILS + 1) / 2 * np.log1p(from_mode_db**2 / width2)
         return cost, (TAILS + 1) * from_mode_db / (width2 + from_mode_db**2) / self.information
 
-    def misfit_costs(self, misfit_db: Array) -> Array:
-        """Return the cost of an independent level that is this far from the map, either way."""
-        costs: Array = (TAILS + 1) / 2 * np.log1p((misfit_db / self.noise.sigma_db) ** 2 / (TAILS - 2))
+    def misfit_costs(self, misfit_db: Array, more_db: float) -> Array:
+        """Return the cost of an independent level that is this far from the map, either way, with more noise."""
+        costs: Array = (TAILS + 1) / 2 * np.log1p(misfit_db**2 / (self.noise.sigma_db**2 + more_db**2) / (TAILS - 2))
         return costs
 
     def miss_costs(self, expected_dbm: Array) -> Array:
