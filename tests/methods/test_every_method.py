@@ -54,7 +54,7 @@ def readings_of(*rows):
 
 def assert_on_the_site(fixes, width_m=10, depth_m=6, margin_m=1):
     assert len(fixes)
-    outside = fixes["zone"].isna() & fixes["radius"].between(12, 35)
+    outside = fixes["zone"].isna() & fixes["radius"].between(22, 45)
     assert fixes.loc[outside, ["x", "y"]].abs().lt(30).all(axis=None)
     fixes = fixes[~outside]
     assert fixes["x"].between(-margin_m, width_m + margin_m).all()

@@ -30,7 +30,7 @@ def command(
     n: Annotated[int | None, Option("--n", "-n", help="How many periods of history make a fix.")] = None,
     ranging: Annotated[str | None, Option(metavar="linear|log|svr|mlp", help="trilateration, cascade.")] = None,
     unlabelled: Annotated[
-        Path | None, Option(metavar="FILE", help="cascade: also train on these readings, labelled by trilateration.")
+        Path | None, Option(metavar="FILE", help="Also learn from these readings, or this log, with no positions.")
     ] = None,
     density: Annotated[str | None, Option(metavar="histogram|kernel", help="inductive, hybrid.")] = None,
     combine: Annotated[str | None, Option(metavar="sum|product", help="hybrid: of the k spots' likelihoods.")] = None,

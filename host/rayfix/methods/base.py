@@ -44,6 +44,7 @@ class Locator(Stored, ABC):
     """For a model of rooms, the share of right zones in stretches that were held out."""
     notes: tuple[str, ...] = ()
     """What `train` tells the user: what was chosen, and what to improve."""
+    learnt_from_traffic: bool = False
     has_position: bool = True
     decides_zones: bool = False
     """If not, the zone is the polygon that holds the position."""

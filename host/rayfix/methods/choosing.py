@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rayfix.methods.base import ZONE, Locator, Progress
+from rayfix.methods.base import ZONE, Locator, Progress, Unsupported
 from rayfix.methods.mlp.locator import Mlp
 from rayfix.methods.options import ANY_BOARD, Options
 from rayfix.methods.radiomap.budget import TooLarge
@@ -35,8 +35,8 @@ def fit_tracker(
         return _fit_rooms(site, samples, options, progress)
     progress("Fitting the radio map", 0.0)
     study = with_rooms_placed(Study(site, samples, options.seed))
-    # The network knows zones only by their polygons.
-    or_network &= not has_surveyed_zones(site, samples)
+    # The network knows zones only by their polygons, and doesn't learn from traffic.
+    or_network &= not has_surveyed_zones(site, samples) and options.unlabelled is None
     locator = (_tracker_or_network if or_network else _tracker)(study, options, progress)
     if samples is None or not has_surveyed_zones(site, rooms := samples[~samples.placed]):
         return locator
@@ -88,6 +88,8 @@ def _network(study: Study, options: Options, progress: Progress) -> Mlp:
 def _fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Locator:
     from rayfix.methods.rooms.fitting import fit_rooms
 
+    if options.unlabelled is not None:
+        raise Unsupported("--unlabelled corrects a radio map, and a survey of rooms alone makes none: leave it out")
     return fit_rooms(site, samples, options, progress)
 
 

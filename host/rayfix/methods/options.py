@@ -18,6 +18,8 @@ ANY_BOARD = "auto"
 
 _PATH_LOSS = ("reference_dbm", "exponent", "wall_loss_db")
 METHOD_OPTIONS = {
+    "auto": ("unlabelled",),
+    "tracker": ("unlabelled",),
     "signpost": ("n",),
     "centroid": ("k", "n"),
     "knn": ("k", "n"),

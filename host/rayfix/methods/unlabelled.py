@@ -1,4 +1,4 @@
-"""Readings from unknown positions, which trilateration labels for the cascade's second network."""
+"""Readings from unknown positions, for the tracker's map and the cascade's second network."""
 
 from pathlib import Path
 
@@ -18,16 +18,28 @@ from rayfix_codegen.storage import Array
 MOST_ROWS = 3000
 
 
-def read_unlabelled(site: Site, source: TableSource, window: Window, seed: int) -> Array:
-    """Return the histories of randomly chosen periods in which one of the window's anchors heard a tag."""
-    name = "the unlabelled readings"
+def read_visits(site: Site, source: TableSource) -> Visits:
     if isinstance(source, str | Path):
-        name = str(source)
         _refuse_trial(Path(source))
     stream = Stream.of(read_readings(source, site.anchor_ids, site.tag_ids), site.period_ms)
-    if not np.isin(stream.anchor, window.anchors).any():
-        raise RayfixError(f"{name}: no reading is from an anchor with a position: check that they are of this site")
-    visits = Visits.of(stream, site.away_periods, linger=False)
+    if not len(stream.rssi):
+        raise RayfixError(
+            f"{_name(source)}: no reading is from one of this site's anchors: check that they are of this site"
+        )
+    return Visits.of(stream, site.away_periods, linger=False)
+
+
+def _name(source: TableSource) -> str:
+    return str(source) if isinstance(source, str | Path) else "the unlabelled readings"
+
+
+def read_unlabelled(site: Site, source: TableSource, window: Window, seed: int) -> Array:
+    """Return the histories of randomly chosen periods in which one of the window's anchors heard a tag."""
+    visits = read_visits(site, source)
+    if not np.isin(visits.reading_anchor, window.anchors).any():
+        raise RayfixError(
+            f"{_name(source)}: no reading is from an anchor with a position: check that they are of this site"
+        )
     heard_rows = np.unique(visits.reading_row[np.isin(visits.reading_anchor, window.anchors)])
     rows = np.random.default_rng(seed).permutation(heard_rows)[:MOST_ROWS]
     visit_starts = visits.bounds[np.searchsorted(visits.bounds, rows, "right") - 1]

@@ -50,7 +50,7 @@ class Model:
     @property
     def legend(self) -> Legend:
         legend = self.site.legend(self.origin_m, self.locator.has_position)
-        return replace(legend, knows_gains=self.survey_digest is not None)
+        return replace(legend, knows_gains=self.survey_digest is not None or self.locator.learnt_from_traffic)
 
     @property
     def expected_error_m(self) -> float | None:

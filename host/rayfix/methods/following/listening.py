@@ -1,7 +1,7 @@
 """The first stage: from a period's readings to levels, and to how surely the tag moves."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -130,6 +130,9 @@ class Listener:
             ),
             RaiseLevels(blocks, MOVING, slow, levels),
         )
+
+    def without_holding(self) -> "Listener":
+        return replace(self, holding=False)
 
     def heard(self, memory: Memory) -> Heard:
         """Read what `ops` have left in the memory."""

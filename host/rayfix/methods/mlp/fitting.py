@@ -30,11 +30,11 @@ from rayfix.text import counted
 from rayfix_codegen.mlp.network import Network
 from rayfix_codegen.storage import Array
 
-HIDDEN_UNITS = ((64, 32), (48, 24), (32, 24), (24, 16), (16, 16))
+HIDDEN_UNITS = ((64, 32), (48, 24), (32, 24), (32, 16), (24, 16), (16, 16))
 TRACK_PERIODS = 12
 TRACKS_PER_CELL = 12
 TRACKS = (1200, 10_000)
-SCHEDULE = ((1e-2, 12), (3e-3, 6), (5e-4, 3))
+SCHEDULE = ((1e-2, 16), (3e-3, 8), (5e-4, 3))
 """Learning rates, and the epochs at each."""
 DEAF_ANCHORS = 0.04
 """In training, this share of the anchors hears nothing of a track. Half of those are known to be down."""
@@ -148,7 +148,7 @@ def _examples(listener: Listener, inputs: Inputs, tracks: Tracks, rng: np.random
     up = np.broadcast_to(luck >= DEAF_ANCHORS / 2, tracks.levels.shape)
     loss_db = rng.integers(POCKET_DB, size=(len(luck), 1)) * (rng.random((len(luck), 1)) < POCKETED)
     unheard = (luck < DEAF_ANCHORS) | (tracks.levels - loss_db < inputs.faintest_dbm)
-    periods = replace(listener, holding=False).replay(np.where(unheard, NOT_HEARD, tracks.levels - loss_db), up)
+    periods = listener.without_holding().replay(np.where(unheard, NOT_HEARD, tracks.levels - loss_db), up)
     examples = np.array([inputs.of(listener, heard) for heard in periods], np.float32)
     # In use, the outputs are averaged. A network that learnt from single periods would hedge against that noise.
     for period in range(1, len(examples)):

@@ -23,7 +23,7 @@ OUTSIDE_M = (3.0, 8.0, 18.0)
 """How far from the building the places outside it are."""
 RING_STEP = 1.2
 """How far apart they are along a ring, as a share of that."""
-OUTSIDE_RADIUS_M = 10.0
+OUTSIDE_RADIUS_M = 20.0
 """Levels tell little of distance out there: a fix's radius is this more than its way to the building."""
 
 

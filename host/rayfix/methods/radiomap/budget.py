@@ -11,10 +11,10 @@ from rayfix_codegen.boards import AVR_OBJECT_BYTES, AVR_TABLES_BYTES, KB, Board
 from rayfix_codegen.ops.zones import FindPolygon
 from rayfix_codegen.program import Program
 
-CODE_BYTES = 3 * KB
-OPERATION_BYTES = 110
+CODE_BYTES = 2 * KB
+OPERATION_BYTES = 135
 """Compiled for size, which is what `flash` falls back on."""
-VIPER_OPERATION_BYTES = 900
+VIPER_OPERATION_BYTES = 920
 """For the one architecture that pip brings no compiler for."""
 
 

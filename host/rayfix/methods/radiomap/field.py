@@ -94,11 +94,6 @@ def covariance(variances: Array, first: View, second: View) -> Array:
     return total.astype(float)
 
 
-def prior_variance(variances: Array, view: View) -> Array:
-    variance: Array = variances[:SHAPES].sum() + variances[2] * (view.terms[:, 1] ** 2 - 1)
-    return variance
-
-
 def inverse(matrix: Array) -> Array:
     lower = lapack.dpotri(lapack.dpotrf(matrix, lower=1)[0], lower=1)[0]
     symmetric: Array = lower + np.tril(lower, -1).T

@@ -15,8 +15,6 @@ from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 
 ROUNDS = 3
-SELDOM_HEARD = 0.001
-"""Where an anchor is heard less often, doubt about its level hardly counts, and isn't worth working out."""
 SILENCE_SCATTER = 3.0
 """A level that is inferred from silence is as vague as this many short stays' noise."""
 
@@ -39,14 +37,18 @@ class Fitted:
     """Of each sample."""
     fold_dbm: Array | None = None
     """[folds, cells, anchors]: the map as it would be without each fold."""
-    doubt_db: Array | None = None
-    """How unsure the map is of each cell."""
+    variances: Array | None = None
+    """Of the shapes in the survey's Gaussian process."""
+    learnt: bool = False
+    """Whether traffic has corrected the map."""
+    simulated: RadioMap | None = None
+    """The map on which to simulate, if it is a special one."""
 
     @property
     def plausible(self) -> RadioMap:
         """Return the map on which to simulate. A textbook is wrong about any one building, so that is another."""
-        if self.levels is not None:
-            return self.map
+        if self.simulated or self.levels is not None:
+            return self.simulated or self.map
         usual_dbm = np.mean(self.map.noise.strongest_dbm)
         return replace(self.map, dbm=usual_dbm + (self.map.dbm - usual_dbm) * TEXTBOOK_FLATTENING)
 
@@ -103,21 +105,15 @@ class SurveyFit:
     def on(self, grid: Grid) -> Fitted:
         places = grid.places
         dbm = np.full((self.heard.shape[1], FOLDS + 1, len(grid)), float(QUIETEST_DBM))
-        doubt = np.zeros((len(dbm), len(grid)))
         for anchor in self.used:
             cells = View.of(self.site, self.placement.anchors[anchor], places)
             process = self._process(anchor)
             between = field.covariance(self.variances, cells, process.view)
             dbm[anchor] = cells.terms @ self.losses + (between @ process.pulls(self._residual(anchor), FOLDS)).T
-            doubt[anchor] = field.prior_variance(self.variances, cells)
-            near = self.noise.chance_heard(dbm[anchor, -1]) > SELDOM_HEARD
-            doubt[anchor, near] -= ((between[near] @ process.precision) * between[near]).sum(axis=1)
-        dbm, doubt = np.moveaxis(dbm, 0, -1), doubt.T.clip(min=0)
-        audible = self.noise.chance_heard(dbm[-1]) + 1e-6
-        doubt_db = np.sqrt(np.average(doubt, axis=1, weights=audible) + self.variances[field.SHAPES])
+        dbm = np.moveaxis(dbm, 0, -1)
         radio_map = RadioMap(grid, _tidy(dbm[-1]), self.heard.sum(axis=0) > 0, self.noise)
         fold = self.stays.fold[self.stays.sample_spot]
-        return Fitted(radio_map, self.placement, self.stays.samples, fold, _tidy(dbm[:-1]), doubt_db)
+        return Fitted(radio_map, self.placement, self.stays.samples, fold, _tidy(dbm[:-1]), self.variances)
 
     def dbm_at(self, places: Array) -> Array:
         """Return [places, anchors]."""

@@ -89,6 +89,10 @@ class Outside(Stored):
         """Return the ring that each row of `dbm` is in. The one nearest to the building is 0."""
         return np.resize(np.unique(self.places_m[:, 2], return_inverse=True)[1], len(self.dbm))
 
+    def beside(self, floors: Array) -> Array:
+        """Return the x, y and floor of each row of `dbm`."""
+        return np.vstack([np.insert(self.places_m[:, :2], 2, floor, axis=1) for floor in floors])
+
     def ring(self, number: int) -> Array:
         places_m: Array = self.places_m[self.rings[: len(self.places_m)] == number]
         return places_m

@@ -48,7 +48,7 @@ class Tracks:
     def heard(self, listener: Listener) -> list[Heard]:
         """Return what the first stage makes of each period. Tuning asks many times, so it is kept."""
         if listener not in self._heard:
-            self._heard[listener] = list(replace(listener, holding=False).replay(self.levels))
+            self._heard[listener] = list(listener.without_holding().replay(self.levels))
         return self._heard[listener]
 
     @cached_property

@@ -13,7 +13,7 @@ from rayfix.methods.radiomap import advice
 from rayfix.methods.radiomap.area import among_anchors, floor_areas, make_grid, outside_places
 from rayfix.methods.radiomap.fitting import Fitted, SurveyFit, textbook_dbm, textbook_map
 from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, Outside, RadioMap
-from rayfix.methods.radiomap.paths import favouring_paths
+from rayfix.methods.radiomap.paths import favouring_surveyed_paths
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
@@ -81,7 +81,10 @@ class Study:
     def fitted(self, cell_m: float) -> Fitted:
         grid = self.grid(cell_m)
         if self._fit and self.samples is not None:
-            fitted, dbm_at = self._fit.on(favouring_paths(grid, self.samples, self.site.period)), self._fit.dbm_at
+            fitted, dbm_at = (
+                self._fit.on(favouring_surveyed_paths(grid, self.samples, self.site.period)),
+                self._fit.dbm_at,
+            )
         else:
             fitted, dbm_at = textbook_map(self.site, grid), partial(textbook_dbm, self.site)
         return replace(fitted, map=replace(fitted.map, outside=self._outside(grid, dbm_at)))
@@ -90,9 +93,8 @@ class Study:
         """With no outline and no zones, nothing says where the building ends, and nothing depends on it."""
         if not (self.site.zones or any(floor.outline for floor in self.site.floors)):
             return None
-        places_m = outside_places(self.areas, grid.cell_m)
-        beside = [np.insert(places_m[:, :2], 2, floor, axis=1) for floor in np.unique(grid.floor)]
-        return Outside(places_m, dbm_at(np.vstack(beside)))
+        outside = Outside(outside_places(self.areas, grid.cell_m), np.zeros(0))
+        return replace(outside, dbm=dbm_at(outside.beside(np.unique(grid.floor))))
 
     @cached_property
     def coverage(self) -> advice.Coverage:

@@ -1,23 +1,19 @@
-"""Forward-backward smoothing: each period's belief, given what was heard before it and after it."""
+"""Fixes for whole visits, from beliefs that use later readings too."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from rayfix.methods.base import FLOOR, RADIUS, ZONE
-from rayfix.methods.following.buffers import OUTSIDE_ODDS, OUTSIDE_PLACE
-from rayfix.methods.following.listening import LONGEST_SILENCE, Heard, held_peaks
+from rayfix.methods.following.listening import LONGEST_SILENCE, held_peaks
 from rayfix.methods.following.reporting import OUTSIDE_MARGIN, stray_m
-from rayfix.methods.tracker import strength
 from rayfix.methods.tracker.filter import Filter
-from rayfix.methods.tracker.lowering import CELL, outside_ops
+from rayfix.methods.tracker.smoothed import Smoothed
 from rayfix.site.stream import NOT_HEARD
-from rayfix_codegen.ops.grid import COSTS_PER_NAT, LARGEST_OFFSET
-from rayfix_codegen.ops.outside import MOST_ODDS, MOST_RUNS
+from rayfix_codegen.ops.outside import MOST_RUNS
 from rayfix_codegen.storage import Array
 
 PIECE_PERIODS = 120
@@ -82,43 +78,14 @@ def _smooth_pieces(tracker: Filter, levels: Array, listening: Array, pieces: lis
 def _smooth(tracker: Filter, levels: Array, listening: Array, periods: Array) -> Array:
     """Return [steps, pieces, 5] estimates. `periods` is [steps, pieces]."""
     gaps = np.minimum(np.diff(periods, axis=0, prepend=periods[:1] - 1) - 1, LONGEST_SILENCE)
-    listener = replace(tracker.map.listener(tracker.period_s), holding=False)
-    heard = list(listener.replay(levels[periods], listening[periods], gaps))
-    strength_db, seen, odds, place = _forwards(tracker, heard)
-    offset_db, moving = np.round(strength_db).astype(int), np.array([now.moving for now in heard])
-    evidence = [
-        tracker.evidence(now.levels, now.listening, now.moving, offset_db[step], strength.worth(seen[step]))
-        for step, now in enumerate(heard)
-    ]
-    costs = np.array([own.costs for own in evidence])
-    before = _predictions(tracker, costs, moving[1:], gaps[1:])
-    after = _predictions(tracker, costs[::-1], moving[:0:-1], gaps[:0:-1])[::-1]
+    listener = tracker.map.listener(tracker.period_s).without_holding()
+    smoothed = Smoothed(tracker, list(listener.replay(levels[periods], listening[periods], gaps)))
     found, group = [], np.full(periods.shape[1], -1)
-    for total, own, motion in zip(before + costs + after, evidence, moving, strict=True):
-        weights = tracker.weights(total - total.min(axis=0), own.strength_db)
-        group = tracker.likeliest_group(weights, group, motion)
+    for weights, moving in zip(smoothed.weights(), smoothed.moving, strict=True):
+        group = tracker.likeliest_group(weights, group, moving)
         xy, spread_m = tracker.centre(weights, group)
         found.append(tracker.estimates(xy, group, tracker.radius_m(spread_m, 0.5)))
-    return _put_outside(tracker, np.array(found), odds, place.astype(int))
-
-
-def _forwards(tracker: Filter, heard: list[Heard]) -> tuple[Array, ...]:
-    """Return, as [steps, pieces], the tags' strengths, the levels behind those, and the odds and place outside."""
-    state, steps = tracker.start(len(heard[0].levels)), []
-    trying_outside = outside_ops(tracker.model, tracker.map.listener(tracker.period_s))
-    for now in heard:
-        tracker.step(state, now)
-        now.memory[CELL] = state["cell"]
-        for op in trying_outside:
-            op.run(now.memory)
-        outside = now.memory[OUTSIDE_ODDS][:, 0], now.memory[OUTSIDE_PLACE][:, 0]
-        steps.append(np.array([state["strength_db"], state["levels_seen"], *outside]))
-    strength_db, seen, odds, place = np.stack(steps, axis=1)
-    for step in reversed(range(len(heard) - 1)):
-        # The filter knows a strength better later on, unless it has had to start afresh.
-        later = steps[step + 1][1] > steps[step][1]
-        strength_db[step, later], seen[step, later] = strength_db[step + 1, later], seen[step + 1, later]
-    return strength_db.clip(-LARGEST_OFFSET, LARGEST_OFFSET), seen, odds, place
+    return _put_outside(tracker, np.array(found), smoothed.outside_odds, smoothed.outside_place)
 
 
 def _put_outside(tracker: Filter, estimates: Array, odds: Array, place: Array) -> Array:
@@ -126,16 +93,7 @@ def _put_outside(tracker: Filter, estimates: Array, odds: Array, place: Array) -
     if outside := tracker.map.outside:
         steps = np.arange(len(odds))
         near = np.abs(steps[:, None] - steps) <= MOST_RUNS // 2
-        out = near @ odds.clip(-MOST_ODDS, MOST_ODDS) / near.sum(axis=1)[:, None] > COSTS_PER_NAT * OUTSIDE_MARGIN
+        out = near @ odds / near.sum(axis=1)[:, None] > OUTSIDE_MARGIN
         x, y, radius_m = outside.places_m[place[out] % len(outside.places_m)].T
         estimates[out] = np.column_stack([x, y, estimates[out, FLOOR], np.full(len(x), -1), radius_m])
     return estimates
-
-
-def _predictions(tracker: Filter, evidence: Array, moving: Array, gaps: Array) -> Array:
-    """Return each step's costs given only the steps before it."""
-    predictions = np.zeros_like(evidence)
-    for step, gap in enumerate(gaps):
-        costs = predictions[step] + evidence[step]
-        predictions[step + 1] = tracker.spread(costs - costs.min(axis=0), moving[step], gap, np.zeros((len(gap), 2)))
-    return predictions
