@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Postgres, Replay
+from rayfix.commands._source import (
+    KeepDays,
+    KeepEventDays,
+    MaxReadings,
+    Mqtt,
+    OnHost,
+    Ports,
+    Postgres,
+    Replay,
+    collect_garbage_seldom,
+)
 
 if TYPE_CHECKING:
     from rayfix.live.interfaces import Output
@@ -36,6 +46,7 @@ def command(
 
     if postgres is not None and not log:
         raise RayfixError("--postgres copies the log, which holds the rows through an outage: give --log FILE too")
+    collect_garbage_seldom()
     loaded = rayfix.load_site(site) if site else None
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     is_terminal = sys.stdout.isatty()

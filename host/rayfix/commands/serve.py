@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from rayfix.commands._source import KeepDays, KeepEventDays, MaxReadings, Mqtt, OnHost, Ports, Postgres, Replay
+from rayfix.commands._source import (
+    KeepDays,
+    KeepEventDays,
+    MaxReadings,
+    Mqtt,
+    OnHost,
+    Ports,
+    Postgres,
+    Replay,
+    collect_garbage_seldom,
+)
 
 
 def command(
@@ -35,6 +45,7 @@ def command(
     from rayfix.sources import LogOptions, SourceOptions
     from rayfix.web.running import serve
 
+    collect_garbage_seldom()
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     kept = LogOptions(
         log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings, keep_event_days, postgres
