@@ -31,7 +31,7 @@ from rayfix.site.editing import save_site, site_data
 from rayfix.site.lookup import secrets_of
 from rayfix_codegen.boards import BOARDS
 from rayfix_codegen.mpy.cross import cross_compile
-from rayfix_firmware.wireless import members
+from rayfix_firmware.radio import members
 from support.gateways import only
 from support.radios import DRIVERS, Network, address
 

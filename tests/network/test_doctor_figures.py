@@ -49,7 +49,7 @@ def test_an_esp32_also_reports_the_heap_that_its_radios_use(tmp_path):
     script = """
 import json, sys
 sys.path.append("")
-from rayfix_firmware.wireless import hardware
+from rayfix_firmware.radio import hardware
 class hardware_sys:
     platform = "esp32"
 hardware.sys = hardware_sys

@@ -8,7 +8,7 @@ from support.radios import IRK, ROTATING_ADDRESS, micropython, xbee_frame
 
 BLE = """
 import bluetooth, json, micropython
-from rayfix_firmware.wireless.ble import BleRadio
+from rayfix_firmware.radio.ble import BleRadio
 bluetooth.BLE.threaded = False
 driver = bluetooth.BLE()
 radio = BleRadio(driver)
@@ -24,7 +24,7 @@ poll(0)
 
 PAIR = """
 import json
-from rayfix_firmware.wireless import espnow_link, uart_link
+from rayfix_firmware.radio import espnow_link, uart_link
 def drain(link):
     got = []
     for _ in range(80):
@@ -95,8 +95,8 @@ print(json.dumps(states))"""
 def test_an_irk_follows_a_rotating_address_in_a_crowd_with_bounded_memory(tmp_path):
     script = f"""
 import gc, json, random
-from rayfix_firmware.wireless.listener import Listener
-from rayfix_firmware.wireless.roster import Roster, encode_roster
+from rayfix_firmware.radio.listener import Listener
+from rayfix_firmware.radio.roster import Roster, encode_roster
 listener = Listener()
 listener.follow(Roster(encode_roster([(3, b"\\x05" + bytes(16)), (7, b"\\x05" + {IRK!r})])))
 random.seed(1)
@@ -116,7 +116,7 @@ print(json.dumps([list(listener.outbox.take(0, None)), used[2] - used[0]]))"""
 def test_wifi_says_why_it_cannot_join_and_rejoins_when_lost_or_useless(tmp_path):
     script = """
 import json, network
-from rayfix_firmware.wireless.wifi import Station
+from rayfix_firmware.radio.wifi import Station
 now_ms, in_use = 0, True
 station = Station("home", "password", True, lambda: in_use)
 def run(seconds, networks):
@@ -182,7 +182,7 @@ def test_an_esp32s_unnamed_wifi_errors_are_outlasted(tmp_path):
     (tmp_path / "wifi.json").write_text(json.dumps({"networks": {"home": "password"}, "points": {}}))
     script = """
 import json, network
-from rayfix_firmware.wireless.wifi import AccessPointRadio, Station
+from rayfix_firmware.radio.wifi import AccessPointRadio, Station
 class Listener:
     ready = True
 station, radio = Station("home", "password", False, lambda: True), AccessPointRadio()
@@ -197,7 +197,7 @@ print(json.dumps([station.state, radio.dropped]))"""
 def test_an_esp32_lets_wifi_sleep_again_before_it_starts_bluetooth(tmp_path):
     script = """
 import json, network
-from rayfix_firmware.wireless import ble, radios
+from rayfix_firmware.radio import ble, radios
 class sys:
     platform = "esp32"
 ble.sys, wlan = sys, network.WLAN(network.STA_IF)
@@ -213,7 +213,7 @@ def test_an_esp32_that_is_stuck_on_a_wrong_password_takes_any_new_role(tmp_path,
     (tmp_path / "wifi.json").write_text(json.dumps({"networks": {"home": "right"}}))
     script = f"""
 import json, network
-from rayfix_firmware.wireless import ble, espnow_link, wifi
+from rayfix_firmware.radio import ble, espnow_link, wifi
 class sys:
     platform = "esp32"
 ble.sys = wifi.sys = sys
@@ -241,7 +241,7 @@ print(json.dumps([settings, state, wlan.status() == network.STAT_IDLE]))"""
 def test_scanning_takes_its_share_of_the_time_and_lets_wifi_join_first(tmp_path):
     script = """
 import bluetooth, json, network
-from rayfix_firmware.wireless import hardware, radios
+from rayfix_firmware.radio import hardware, radios
 bluetooth.BLE.threaded = False
 config = {"wifi": {"ssid": "home", "password": "right"}, "radio": {"kind": "ble", "scan_percent": 30}}
 station = hardware.station(config, lambda: True)
@@ -275,9 +275,9 @@ print(json.dumps(drain(link) + drain(link)))"""
 def test_an_xbee_reader_hears_listed_tags_and_explains_frames_without_rssi(tmp_path):
     frames = [b"\x81\x12\x34\x40\x00hi", b"\x81\x99\x99\x41\x00hi"]
     script = f"""
-from rayfix_firmware.wireless.listener import Listener
-from rayfix_firmware.wireless.roster import Roster, encode_roster
-from rayfix_firmware.wireless.xbee import XBeeRadio
+from rayfix_firmware.radio.listener import Listener
+from rayfix_firmware.radio.roster import Roster, encode_roster
+from rayfix_firmware.radio.xbee import XBeeRadio
 uart, listener = Uart(), Listener()
 listener.follow(Roster(encode_roster([(2, b"\\x04\\x12\\x34")])))
 radio = XBeeRadio(uart, False)
@@ -295,7 +295,7 @@ def test_a_scan_is_timed_from_its_end_and_followed_by_a_pause(tmp_path):
     (tmp_path / "wifi.json").write_text(json.dumps({"points": {"a42bb0000001": -55}}))
     script = """
 import json
-from rayfix_firmware.wireless.wifi import AccessPointRadio
+from rayfix_firmware.radio.wifi import AccessPointRadio
 heard = []
 class Listener:
     ready = True

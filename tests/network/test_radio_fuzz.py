@@ -7,7 +7,7 @@ import random
 from rayfix.doctor.figures import decode_status
 from rayfix.enrolment.sightings import decode_sightings
 from rayfix.gateway.news import describe_board, warning
-from rayfix_firmware.wireless import packets
+from rayfix_firmware.radio import packets
 from support import radios
 from support.radios import IRK, Network, address, eddystone_tlm, eddystone_uid, ibeacon, make_site, xbee_frame
 
@@ -17,10 +17,10 @@ FRAMES = [xbee_frame(b"\x80" + bytes(range(12))), xbee_frame(b"\x81\x7e\x11\x30\
 
 PARSE_ALL = """
 import hashlib, json
-from rayfix_firmware.wireless.identity import parse_advertisement
-from rayfix_firmware.wireless.uart_link import UartLink
-from rayfix_firmware.wireless.roster import Roster
-from rayfix_firmware.wireless.xbee import FrameParser
+from rayfix_firmware.radio.identity import parse_advertisement
+from rayfix_firmware.radio.uart_link import UartLink
+from rayfix_firmware.radio.roster import Roster
+from rayfix_firmware.radio.xbee import FrameParser
 class Uart:
     def any(self):
         return len(self.data)

@@ -26,7 +26,7 @@ class machine:
             pins[self.tx] = pins.get(self.tx, b"") + data
 sys.modules["machine"] = machine
 bluetooth.BLE.threaded = False
-from rayfix_firmware.wireless import hardware, hub, radios
+from rayfix_firmware.radio import hardware, hub, radios
 heard = []
 class Gateway:
     grace_ms = 250

@@ -10,7 +10,7 @@ from support.radios import make_site, micropython
 SCRIPT = """
 import gc, json, os
 from rayfix_firmware.protocol import escape
-from rayfix_firmware.wireless.hub import Hub
+from rayfix_firmware.radio.hub import Hub
 class Gateway:
     def set_tags(self, names):
         self.tags = [escape(name) for name in names]

@@ -1,8 +1,8 @@
 import pytest
 
 from rayfix.enrolment.roster import decode_identity, encode_identity
-from rayfix_firmware.wireless.identity import XBEE, ibeacon_advertisement, parse_advertisement
-from rayfix_firmware.wireless.xbee import FrameParser
+from rayfix_firmware.radio.identity import XBEE, ibeacon_advertisement, parse_advertisement
+from rayfix_firmware.radio.xbee import FrameParser
 from support.radios import FLAGS, UUID, eddystone_tlm, eddystone_uid, ibeacon, xbee_frame
 
 IBEACON = ("ibeacon", f"{UUID}-258-65535")

@@ -3,8 +3,8 @@
 import pytest
 
 from rayfix.gateway import news
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.identity import ACCESS_POINT
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.identity import ACCESS_POINT
 from support.radios import FLAGS, UUID, Network, address, eddystone_tlm, eddystone_uid, ibeacon, make_site
 
 

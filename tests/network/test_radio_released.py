@@ -7,9 +7,9 @@ from pathlib import Path
 from rayfix.deploy.mailing import Dialogue, Member
 from rayfix.site.keys import SiteKeys
 from rayfix_firmware import launcher
-from rayfix_firmware.wireless import packets, updater
-from rayfix_firmware.wireless.routes import Routes
-from rayfix_firmware.wireless.staging import Staging
+from rayfix_firmware.radio import packets, updater
+from rayfix_firmware.radio.routes import Routes
+from rayfix_firmware.radio.staging import Staging
 from support.radios import Network, address, eddystone_tlm, make_site
 
 RECORDED = Path(__file__).with_name("conversation-0.3.0.txt")

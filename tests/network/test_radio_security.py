@@ -7,9 +7,9 @@ import random
 import pytest
 
 from rayfix.site import keys
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.keys import Key, key_of, roster_secret
-from rayfix_firmware.wireless.sealing import seal, unseal
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.keys import Key, key_of, roster_secret
+from rayfix_firmware.radio.sealing import seal, unseal
 from support.radios import IRK, Network, address, make_site
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from rayfix.enrolment.sightings import decode_sightings, held_tag, summarise, with_address
 from rayfix.errors import RayfixError
-from rayfix_firmware.wireless import packets
+from rayfix_firmware.radio import packets
 from support.radios import FLAGS, ROTATING_ADDRESS, UUID, Network, address, eddystone_tlm, ibeacon, make_site
 
 PHONE = ROTATING_ADDRESS

@@ -11,7 +11,7 @@ from rayfix.deploy.member_update import State
 from rayfix.deploy.roles import RadioOptions
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.secrets import Secrets
-from rayfix_firmware.wireless import updater
+from rayfix_firmware.radio import updater
 from support.boards import read_line
 from support.radios import make_site
 from support.tools import eventually, rayfix
@@ -37,7 +37,7 @@ def test_new_firmware_and_settings_arrive_through_lost_packets_and_power_cuts(la
     assert states(lab.update()) == [State.UPDATED] * 3
     for name in lab.names:
         assert lab.settings(name)["radio"]["scan_percent"] == 70
-        assert b"a new release" in (lab.kept(name) / "rayfix_firmware/wireless/console.mpy").read_bytes()
+        assert b"a new release" in (lab.kept(name) / "rayfix_firmware/radio/console.mpy").read_bytes()
         assert len(list(lab.kept(name).parent.glob("*/bundle.json"))) == 1
     lab.cut_power("a0")
     assert lab.update().lines() == ["0 readers updated, 3 up to date already."]

@@ -12,10 +12,10 @@ from rayfix.site import keys
 from rayfix.site.editing import save_site
 from rayfix.site.secrets import Secrets
 from rayfix_firmware import launcher
-from rayfix_firmware.wireless import packets, updater
-from rayfix_firmware.wireless.keys import key_of
-from rayfix_firmware.wireless.routes import Routes
-from rayfix_firmware.wireless.staging import Staging
+from rayfix_firmware.radio import packets, updater
+from rayfix_firmware.radio.keys import key_of
+from rayfix_firmware.radio.routes import Routes
+from rayfix_firmware.radio.staging import Staging
 from support.radios import make_site, micropython
 
 LONGEST = Member(packets.READER, "n" * 64)
@@ -23,8 +23,8 @@ LONGEST = Member(packets.READER, "n" * 64)
 POWER_CUTS = """
 import hashlib, json, os
 from rayfix_firmware import launcher
-from rayfix_firmware.wireless.routes import Routes
-from rayfix_firmware.wireless.staging import Staging
+from rayfix_firmware.radio.routes import Routes
+from rayfix_firmware.radio.staging import Staging
 BLOCK = 1024
 class Flash:
     def __init__(self, data):

@@ -12,10 +12,10 @@ from rayfix.enrolment.roster import anchor_listing, tag_listing
 from rayfix.site import keys
 from rayfix.site.schema import Site
 from rayfix_firmware import readings
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.hub import Hub
-from rayfix_firmware.wireless.keys import key_of
-from rayfix_firmware.wireless.reporter import Reporter
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.hub import Hub
+from rayfix_firmware.radio.keys import key_of
+from rayfix_firmware.radio.reporter import Reporter
 from support.tools import need
 
 DRIVERS = Path(__file__).with_name("radio_drivers")

@@ -15,7 +15,7 @@ from support.tools import rayfix
 LOSSY_SOCKET = """
 import random
 from usocket import *
-from rayfix_firmware.wireless.udp_link import UdpLink
+from rayfix_firmware.radio.udp_link import UdpLink
 _send = UdpLink.send
 UdpLink.send = lambda *arguments: random.getrandbits(8) < 40 or _send(*arguments)
 """
@@ -44,7 +44,7 @@ class Lab:
     def change_firmware(self, module, old, new):
         root = self.folder.parent / "firmware"
         shutil.copytree(bundle.FIRMWARE_ROOT / "rayfix_firmware", root / "rayfix_firmware")
-        path = root / "rayfix_firmware" / "wireless" / module
+        path = root / "rayfix_firmware" / "radio" / module
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
         self.monkeypatch.setattr(bundle, "FIRMWARE_ROOT", root)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-HUB = "rayfix_firmware.wireless.hub"
+HUB = "rayfix_firmware.radio.hub"
 LONGEST_SLEEP_MS = 250
 RADIO_POLL_MS = 5
 

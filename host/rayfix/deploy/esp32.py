@@ -18,7 +18,7 @@ from rayfix.device.repl import Repl
 from rayfix.errors import RayfixError
 from rayfix_codegen.boards import KB, Board
 
-DRIVERS = "rayfix_firmware.wireless.drivers"
+DRIVERS = "rayfix_firmware.radio.drivers"
 DOUBLED_HEAP_BYTES = {"esp32": 108 * KB, "esp32s3": 124 * KB, "esp32c3": 124 * KB}
 """Free once Python's heap has doubled. Growing again would take the largest block that the radios have left."""
 BLUETOOTH_BYTES = 40 * KB

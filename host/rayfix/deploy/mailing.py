@@ -1,4 +1,4 @@
-"""The host's end of a conversation with a member, as rayfix_firmware.wireless.updater describes it."""
+"""The host's end of a conversation with a member, as rayfix_firmware.radio.updater describes it."""
 
 import base64
 import contextlib
@@ -17,9 +17,9 @@ from rayfix.errors import RayfixError
 from rayfix.live.session import Session
 from rayfix.records import RadioNews, Record
 from rayfix.site.keys import SiteKeys
-from rayfix_firmware.wireless import packets, updater
-from rayfix_firmware.wireless.keys import Key, key_of
-from rayfix_firmware.wireless.sealing import seal, unseal
+from rayfix_firmware.radio import packets, updater
+from rayfix_firmware.radio.keys import Key, key_of
+from rayfix_firmware.radio.sealing import seal, unseal
 
 RESEND_S = 1.5
 SILENCE_S = 10.0

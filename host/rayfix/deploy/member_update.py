@@ -15,7 +15,7 @@ from rayfix.site import keys
 from rayfix.site.lookup import secrets_of
 from rayfix.site.schema import Site
 from rayfix_codegen.boards import BOARDS
-from rayfix_firmware.wireless import updater
+from rayfix_firmware.radio import updater
 
 TRIES = 3
 TRIAL_ROUTES = 4

@@ -1,4 +1,4 @@
-"""The parts of a board's radio configuration, as rayfix_firmware.wireless.hardware reads them."""
+"""The parts of a board's radio configuration, as rayfix_firmware.radio.hardware reads them."""
 
 import hashlib
 from collections.abc import Callable, Sequence

@@ -25,14 +25,14 @@ from rayfix.site.names import Names
 from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
 from rayfix.site.steps import edit_site
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.keys import key_of
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.keys import key_of
 
 log = logging.getLogger(__name__)
 
-_HUB = "rayfix_firmware.wireless.hub"
-_READER = "rayfix_firmware.wireless.reader"
-_BEACON = "rayfix_firmware.wireless.beacon"
+_HUB = "rayfix_firmware.radio.hub"
+_READER = "rayfix_firmware.radio.reader"
+_BEACON = "rayfix_firmware.radio.beacon"
 _BUILD_BYTES = 8
 _RADIOS = {"gateway": ("ble", "xbee"), "reader": ("ble", "xbee"), "tag": ("ble", "wifi")}
 

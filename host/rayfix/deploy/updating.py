@@ -20,7 +20,7 @@ from rayfix.site.lookup import secrets_of
 from rayfix.site.names import Names
 from rayfix.site.schema import Site
 from rayfix.text import counted
-from rayfix_firmware.wireless import packets
+from rayfix_firmware.radio import packets
 
 CHECKED_AT_ONCE = 16
 UPDATED_AT_ONCE = 3

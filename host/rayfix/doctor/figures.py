@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.ticks import TICKS_MASK
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.ticks import TICKS_MASK
 
 COLUMNS = ("Board", "Firmware", "Up", "Free heap", "Heard a second", "Packets lost", "Dropped", "Radio restarts")
 UNKNOWN = "-"

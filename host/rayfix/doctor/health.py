@@ -13,7 +13,7 @@ from rayfix.enrolment.enrolling import site_listing, slots_warning, unknowable_t
 from rayfix.enrolment.roster import listing_version
 from rayfix.gateway import news
 from rayfix.site.schema import Site
-from rayfix_firmware.wireless import packets
+from rayfix_firmware.radio import packets
 
 SETTLING_S = 6
 """How long after a gateway's start its readers may need to find it."""

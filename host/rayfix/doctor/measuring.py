@@ -11,7 +11,7 @@ from rayfix.device.ports import open_port
 from rayfix.doctor.figures import board_row, member_row, table
 from rayfix.doctor.health import ask_for_report
 from rayfix.enrolment.conversation import Conversation
-from rayfix_firmware.wireless import packets, reporter
+from rayfix_firmware.radio import packets, reporter
 
 MEASURING_S = reporter.STATUS_MS // 1000 + 1
 """Long enough for every member to send its status again."""

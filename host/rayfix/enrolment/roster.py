@@ -10,11 +10,11 @@ from typing import Any
 from rayfix.errors import RayfixError
 from rayfix.site.schema import Site
 from rayfix.site.tags import Tag, spell_ibeacon, spell_mac
-from rayfix_firmware.wireless import identity
-from rayfix_firmware.wireless.keys import ROSTER_NONCE_BYTES, key_of, roster_secret
-from rayfix_firmware.wireless.packets import VERSION_BYTES
-from rayfix_firmware.wireless.roster import encode_roster
-from rayfix_firmware.wireless.sealing import seal
+from rayfix_firmware.radio import identity
+from rayfix_firmware.radio.keys import ROSTER_NONCE_BYTES, key_of, roster_secret
+from rayfix_firmware.radio.packets import VERSION_BYTES
+from rayfix_firmware.radio.roster import encode_roster
+from rayfix_firmware.radio.sealing import seal
 
 KINDS = {"mac": identity.MAC, "ibeacon": identity.IBEACON, "eddystone": identity.EDDYSTONE, "xbee": identity.XBEE}
 _NAMES_DIGEST = b"\x00"  # matches no radio; with it, a renaming or a striking off changes the roster's version

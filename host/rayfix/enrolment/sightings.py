@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rayfix.enrolment.roster import decode_identity
 from rayfix.errors import RayfixError
 from rayfix.site.names import mac_key
-from rayfix_firmware.wireless import packets
+from rayfix_firmware.radio import packets
 
 HELD_DBM = -55
 MARGIN_DB = 10

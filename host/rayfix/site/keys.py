@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from rayfix.errors import RayfixError
 from rayfix.site.secrets import Secrets
 from rayfix.site.transaction import locked
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.keys import key_of, member_secret
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.keys import key_of, member_secret
 
 KEY_BYTES = 32
 IRK_BYTES = 16

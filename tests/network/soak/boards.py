@@ -11,8 +11,8 @@ from rayfix_firmware import protocol, readings
 from rayfix_firmware.gateway.core import Gateway
 from rayfix_firmware.gateway.locator import Locator
 from rayfix_firmware.gateway.server import Server
-from rayfix_firmware.wireless import packets, radios, ticks
-from rayfix_firmware.wireless.hub import Hub
+from rayfix_firmware.radio import packets, radios, ticks
+from rayfix_firmware.radio.hub import Hub
 from support.scripted_host import ScriptedHost
 
 LOSS = 0.03

@@ -6,7 +6,7 @@ The recording was made with tokens that count up, so the gateway is made to give
 import io
 import struct
 
-from rayfix_firmware.wireless import hub, members
+from rayfix_firmware.radio import hub, members
 
 AF_INET = SOCK_DGRAM = SOL_SOCKET = SO_BROADCAST = 0
 WAIT_PERIODS = 3  # for the host to set the gateway's clock

@@ -3,8 +3,8 @@
 An identity is one byte that gives its kind, then the bytes that the radio sends, most significant first.
 """
 
-from rayfix_firmware.wireless.batteries import UNKNOWN as UNKNOWN
-from rayfix_firmware.wireless.batteries import manufacturer_millivolts, service_millivolts, service_percent
+from rayfix_firmware.radio.batteries import UNKNOWN as UNKNOWN
+from rayfix_firmware.radio.batteries import manufacturer_millivolts, service_millivolts, service_percent
 
 MAC = b"\x01"  # 6 bytes
 IBEACON = b"\x02"  # UUID, major, minor: 20 bytes

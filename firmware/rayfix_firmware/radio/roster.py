@@ -2,7 +2,7 @@
 
 import struct
 
-from rayfix_firmware.wireless.identity import IRK, UNKNOWN
+from rayfix_firmware.radio.identity import IRK, UNKNOWN
 
 _ENTRY = "<HB"  # the tag's or anchor's number, and the length of the identity that follows
 _ENTRY_BYTES = struct.calcsize(_ENTRY)

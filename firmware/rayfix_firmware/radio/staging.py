@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from rayfix_firmware.wireless.routes import Routes
+    from rayfix_firmware.radio.routes import Routes
 
 _CHUNK_BYTES = 512
 _IS_FOLDER = 0x4000

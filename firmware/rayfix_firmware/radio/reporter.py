@@ -2,20 +2,20 @@
 
 import struct
 
-from rayfix_firmware.wireless import keys, packets
-from rayfix_firmware.wireless.listener import Listener
-from rayfix_firmware.wireless.outbox import BATCH_READINGS
-from rayfix_firmware.wireless.roster import Roster
-from rayfix_firmware.wireless.sealing import unseal
-from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer, since
-from rayfix_firmware.wireless.uplink import JOINED, Uplink
+from rayfix_firmware.radio import keys, packets
+from rayfix_firmware.radio.listener import Listener
+from rayfix_firmware.radio.outbox import BATCH_READINGS
+from rayfix_firmware.radio.roster import Roster
+from rayfix_firmware.radio.sealing import unseal
+from rayfix_firmware.radio.ticks import TICKS_MASK, Timer, since
+from rayfix_firmware.radio.uplink import JOINED, Uplink
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Protocol
 
-    from rayfix_firmware.wireless.links import Link
+    from rayfix_firmware.radio.links import Link
 
     class Radio(Protocol):
         fault: str

@@ -3,15 +3,15 @@
 import sys
 
 import network
-from rayfix_firmware.wireless.identity import ACCESS_POINT
-from rayfix_firmware.wireless.ticks import Timer
+from rayfix_firmware.radio.identity import ACCESS_POINT
+from rayfix_firmware.radio.ticks import Timer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from rayfix_firmware.wireless.listener import Listener
+    from rayfix_firmware.radio.listener import Listener
 
 JOIN_MS = 15_000
 CHECK_MS = 500

@@ -4,19 +4,19 @@ import binascii
 import sys
 import time
 
-from rayfix_firmware.wireless import hardware, radios
-from rayfix_firmware.wireless.console import print_summary
-from rayfix_firmware.wireless.routes import Routes
-from rayfix_firmware.wireless.staging import Staging
-from rayfix_firmware.wireless.ticks import Timer, read_clock
-from rayfix_firmware.wireless.updater import Updater
+from rayfix_firmware.radio import hardware, radios
+from rayfix_firmware.radio.console import print_summary
+from rayfix_firmware.radio.routes import Routes
+from rayfix_firmware.radio.staging import Staging
+from rayfix_firmware.radio.ticks import Timer, read_clock
+from rayfix_firmware.radio.updater import Updater
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from rayfix_firmware.wireless.reporter import Reporter
+    from rayfix_firmware.radio.reporter import Reporter
 
 PASS_MS = 5
 PRINT_MS = 1000

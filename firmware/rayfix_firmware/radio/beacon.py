@@ -3,9 +3,9 @@
 import gc
 import time
 
-from rayfix_firmware.wireless.ble import bluetooth_driver
-from rayfix_firmware.wireless.console import print_summary
-from rayfix_firmware.wireless.identity import ibeacon_advertisement
+from rayfix_firmware.radio.ble import bluetooth_driver
+from rayfix_firmware.radio.console import print_summary
+from rayfix_firmware.radio.identity import ibeacon_advertisement
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ gateway, the member takes turns with the old one.
 import json
 import os
 
-from rayfix_firmware.wireless.ticks import Timer
+from rayfix_firmware.radio.ticks import Timer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

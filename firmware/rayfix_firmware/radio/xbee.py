@@ -1,12 +1,12 @@
 """IEEE 802.15.4: the API frames of an XBee on the reader's UART."""
 
-from rayfix_firmware.wireless.identity import XBEE
+from rayfix_firmware.radio.identity import XBEE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from machine import UART
 
-    from rayfix_firmware.wireless.listener import Listener
+    from rayfix_firmware.radio.listener import Listener
 
 _START = b"\x7e"
 _ESCAPE = 0x7D

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from rayfix_firmware.wireless.packets import SIGNATURE_BYTES, STAMP_BYTES
+from rayfix_firmware.radio.packets import SIGNATURE_BYTES, STAMP_BYTES
 
 SECRET_BYTES = 16
 ROSTER_NONCE_BYTES = 8

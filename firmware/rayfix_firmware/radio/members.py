@@ -2,8 +2,8 @@
 
 import os
 
-from rayfix_firmware.wireless.packets import BOARD_BYTES, TOKEN_BYTES
-from rayfix_firmware.wireless.ticks import Timer, since
+from rayfix_firmware.radio.packets import BOARD_BYTES, TOKEN_BYTES
+from rayfix_firmware.radio.ticks import Timer, since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

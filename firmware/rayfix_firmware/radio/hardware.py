@@ -9,8 +9,8 @@ if TYPE_CHECKING:
 
     from machine import UART
 
-    from rayfix_firmware.wireless.links import Link
-    from rayfix_firmware.wireless.wifi import Station
+    from rayfix_firmware.radio.links import Link
+    from rayfix_firmware.radio.wifi import Station
 
 _UART_BUFFER_BYTES = 1024
 
@@ -33,20 +33,20 @@ def uart(settings: "dict[str, Any]") -> "UART":
 
 def link(settings: "dict[str, Any]") -> "Link":
     if settings["kind"] == "udp":
-        from rayfix_firmware.wireless.udp_link import UdpLink
+        from rayfix_firmware.radio.udp_link import UdpLink
 
         return UdpLink(settings["host"], settings["port"], settings.get("gateway"))
     if settings["kind"] == "espnow":
-        from rayfix_firmware.wireless.espnow_link import EspNowLink
+        from rayfix_firmware.radio.espnow_link import EspNowLink
 
         return EspNowLink(settings["channel"], settings["is_gateway"])
-    from rayfix_firmware.wireless.uart_link import UartLink
+    from rayfix_firmware.radio.uart_link import UartLink
 
     return UartLink(uart(settings))
 
 
 def station(config: "dict[str, Any]", in_use: "Callable[[], bool]") -> "Station":
-    from rayfix_firmware.wireless.wifi import Station
+    from rayfix_firmware.radio.wifi import Station
 
     beside_bluetooth = "radio" in config and config["radio"]["kind"] == "ble"
     return Station(config["wifi"]["ssid"], config["wifi"]["password"], beside_bluetooth, in_use)

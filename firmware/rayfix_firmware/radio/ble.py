@@ -3,7 +3,7 @@
 import struct
 import sys
 
-from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer, read_clock, since
+from rayfix_firmware.radio.ticks import TICKS_MASK, Timer, read_clock, since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from bluetooth import BLE
 
-    from rayfix_firmware.wireless.listener import Listener
+    from rayfix_firmware.radio.listener import Listener
 
 SILENT_MS = 30_000  # scanning has been known to stop without a word
 RETRY_MS = 2_000
@@ -31,7 +31,7 @@ def bluetooth_driver() -> "BLE":
     if sys.platform == "esp32":
         # It can abort if Bluetooth starts while Wi-Fi never sleeps, which the role that it had before may have set.
         import network
-        from rayfix_firmware.wireless.wifi import configure
+        from rayfix_firmware.radio.wifi import configure
 
         wlan = network.WLAN(network.STA_IF)
         if wlan.active():

@@ -6,16 +6,16 @@ import json
 import os
 import struct
 
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.ticks import Timer, since
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.ticks import Timer, since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
-    from rayfix_firmware.wireless.keys import Key
-    from rayfix_firmware.wireless.members import Members, Name, Session
+    from rayfix_firmware.radio.keys import Key
+    from rayfix_firmware.radio.members import Members, Name, Session
 
 ROLL_CALL_MS = 10_000
 MINUTE_MS = 60_000

@@ -4,16 +4,16 @@ import struct
 import sys
 
 from rayfix_firmware import readings
-from rayfix_firmware.wireless import hardware, keys, packets
-from rayfix_firmware.wireless.desk import Desk
-from rayfix_firmware.wireless.members import Members, Quota, Session
-from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer
+from rayfix_firmware.radio import hardware, keys, packets
+from rayfix_firmware.radio.desk import Desk
+from rayfix_firmware.radio.members import Members, Quota, Session
+from rayfix_firmware.radio.ticks import TICKS_MASK, Timer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from rayfix_firmware.wireless.links import Link
+    from rayfix_firmware.radio.links import Link
 
 PACKETS_PER_POLL = 16
 TIDY_MS = 500
@@ -30,8 +30,8 @@ def start(config: "dict[str, Any]", gateway: "Any") -> "Hub":
         parts.append(station)
     links.extend(hardware.link(settings) for settings in config["links"])
     if "radio" in config:
-        from rayfix_firmware.wireless import radios
-        from rayfix_firmware.wireless.local_link import LocalLink
+        from rayfix_firmware.radio import radios
+        from rayfix_firmware.radio.local_link import LocalLink
 
         own = LocalLink()
         links.append(own)

@@ -9,15 +9,15 @@ import random
 import struct
 
 from rayfix_firmware import readings
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer, since
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.ticks import TICKS_MASK, Timer, since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from rayfix_firmware.wireless.keys import Key
-    from rayfix_firmware.wireless.links import Link
+    from rayfix_firmware.radio.keys import Key
+    from rayfix_firmware.radio.links import Link
 
 HELLO_MS = 500
 REPLACED_MS = 5_000

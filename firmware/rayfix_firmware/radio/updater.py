@@ -8,10 +8,10 @@ import json
 import os
 import struct
 
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.keys import Key, key_of
-from rayfix_firmware.wireless.sealing import SEAL_BYTES, seal, unseal
-from rayfix_firmware.wireless.staging import Staging
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.keys import Key, key_of
+from rayfix_firmware.radio.sealing import SEAL_BYTES, seal, unseal
+from rayfix_firmware.radio.staging import Staging
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

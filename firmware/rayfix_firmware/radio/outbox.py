@@ -3,8 +3,8 @@
 from array import array
 
 from rayfix_firmware import readings
-from rayfix_firmware.wireless.packets import MAX_BODY_BYTES
-from rayfix_firmware.wireless.ticks import TICKS_MASK, since
+from rayfix_firmware.radio.packets import MAX_BODY_BYTES
+from rayfix_firmware.radio.ticks import TICKS_MASK, since
 
 SLOTS = 256
 BATCH_READINGS = MAX_BODY_BYTES // readings.SIZE

@@ -12,7 +12,7 @@ class EspNowLink:
     def __init__(self, channel: int, is_gateway: bool) -> None:
         import espnow
 
-        from rayfix_firmware.wireless.wifi import configure, station_interface
+        from rayfix_firmware.radio.wifi import configure, station_interface
 
         configure(station_interface(), channel=channel)
         self._is_gateway = is_gateway

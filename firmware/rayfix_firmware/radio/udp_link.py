@@ -2,7 +2,7 @@
 
 import select
 
-from rayfix_firmware.wireless.packets import MAX_PACKET_BYTES
+from rayfix_firmware.radio.packets import MAX_PACKET_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import struct
 
-from rayfix_firmware.wireless.keys import SECRET_BYTES, Key, xor
+from rayfix_firmware.radio.keys import SECRET_BYTES, Key, xor
 
 SEAL_BYTES = SECRET_BYTES
 _BLOCK_BYTES = 32

@@ -2,18 +2,18 @@
 
 import gc
 
-from rayfix_firmware.wireless import keys
-from rayfix_firmware.wireless.hardware import uart
-from rayfix_firmware.wireless.reporter import Reporter
+from rayfix_firmware.radio import keys
+from rayfix_firmware.radio.hardware import uart
+from rayfix_firmware.radio.reporter import Reporter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from rayfix_firmware.wireless.links import Link
-    from rayfix_firmware.wireless.listener import Listener
-    from rayfix_firmware.wireless.reporter import Radio
-    from rayfix_firmware.wireless.wifi import Station
+    from rayfix_firmware.radio.links import Link
+    from rayfix_firmware.radio.listener import Listener
+    from rayfix_firmware.radio.reporter import Radio
+    from rayfix_firmware.radio.wifi import Station
 
 
 class MissingRadio:
@@ -34,14 +34,14 @@ class MissingRadio:
 def radio(settings: "dict[str, Any]", station: "Station | None" = None) -> "Radio":
     try:
         if settings["kind"] == "ble":
-            from rayfix_firmware.wireless.ble import BleRadio, bluetooth_driver
+            from rayfix_firmware.radio.ble import BleRadio, bluetooth_driver
 
             return BleRadio(bluetooth_driver(), settings["scan_percent"], station.is_on_first_try if station else None)
         if settings["kind"] == "wifi":
-            from rayfix_firmware.wireless.wifi import AccessPointRadio
+            from rayfix_firmware.radio.wifi import AccessPointRadio
 
             return AccessPointRadio()
-        from rayfix_firmware.wireless.xbee import XBeeRadio
+        from rayfix_firmware.radio.xbee import XBeeRadio
 
         return XBeeRadio(uart(settings), settings["api_mode"] == 2)
     except ImportError as error:

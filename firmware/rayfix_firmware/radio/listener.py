@@ -2,11 +2,11 @@
 
 import struct
 
-from rayfix_firmware.wireless import packets
-from rayfix_firmware.wireless.identity import MAC, UNKNOWN, is_lasting, is_resolvable, parse_advertisement
-from rayfix_firmware.wireless.outbox import Outbox
-from rayfix_firmware.wireless.roster import Roster
-from rayfix_firmware.wireless.ticks import TICKS_MASK, Timer
+from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.identity import MAC, UNKNOWN, is_lasting, is_resolvable, parse_advertisement
+from rayfix_firmware.radio.outbox import Outbox
+from rayfix_firmware.radio.roster import Roster
+from rayfix_firmware.radio.ticks import TICKS_MASK, Timer
 
 BATTERY_MS = 60_000
 MAX_SIGHTINGS = 16

@@ -3,8 +3,8 @@
 Their drivers take their memory from the system's heap, and so does Python's heap as it grows.
 """
 
-from rayfix_firmware.wireless.ble import bluetooth_driver
-from rayfix_firmware.wireless.wifi import station_interface
+from rayfix_firmware.radio.ble import bluetooth_driver
+from rayfix_firmware.radio.wifi import station_interface
 
 
 def start(radios: "list[str]") -> None:
