@@ -4,7 +4,14 @@ import threading
 from typing import Literal, get_args
 
 Cause = Literal[
-    "log_unwritable", "output_behind", "mqtt_lost", "mqtt_unreadable", "webhook", "event_stream", "terminal_blocked"
+    "log_unwritable",
+    "output_behind",
+    "mqtt_lost",
+    "mqtt_unreadable",
+    "readings_refused",
+    "webhook",
+    "event_stream",
+    "terminal_blocked",
 ]
 
 totals: dict[Cause, int] = dict.fromkeys(get_args(Cause), 0)

@@ -102,9 +102,10 @@ def _inputs(session: Session, broker: "Broker | None") -> Iterator[Input]:
     if broker:
         from rayfix.inputs.broker import BrokerInput
         from rayfix.inputs.espresense import Espresense
+        from rayfix.inputs.mqtt_readings import MqttReadings
         from rayfix.inputs.other_hosts import OtherHosts
 
-        yield from (kind(session, broker) for kind in (BrokerInput, Espresense, OtherHosts))
+        yield from (kind(session, broker) for kind in (BrokerInput, Espresense, OtherHosts, MqttReadings))
 
 
 def _outputs(session: Session, broker: "Broker | None", log: LogOptions | None) -> Iterator[Output]:

@@ -45,10 +45,14 @@ class Roster:
         return number
 
     def _try_keys(self, address: bytes) -> int:
-        import cryptolib
-
         block = bytes(13) + address[:3]
         for number, key in self._irks:
-            if cryptolib.aes(key, _AES_ECB).encrypt(block)[13:] == address[3:]:
+            if self._encrypt(key, block)[13:] == address[3:]:
                 return number
         return UNKNOWN
+
+    def _encrypt(self, key: bytes, block: bytes) -> bytes:
+        import cryptolib
+
+        encrypted: bytes = cryptolib.aes(key, _AES_ECB).encrypt(block)
+        return encrypted

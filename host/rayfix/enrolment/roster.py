@@ -59,22 +59,27 @@ def access_points(site: Site) -> dict[str, bytes]:
     return found
 
 
-def tag_listing(
-    site: Site, key: bytes, irks: Mapping[str, bytes], struck_off: Mapping[tuple[int, str], str] | None = None
-) -> dict[str, Any]:
-    """`key` is the gateway's."""
+def roster_entries(tags: Sequence[Tag], irks: Mapping[str, bytes]) -> list[tuple[int, bytes]]:
+    """Return each identity, after its tag's number."""
     owners: dict[bytes, int] = {}
-    for number, tag in enumerate(site.tags):
+    for number, tag in enumerate(tags):
         ways = {kind: encode_identity(kind, text) for kind, text in identities_of(tag).items()}
         if tag.id in irks:
             ways["IRK"] = identity.IRK + irks[tag.id]
         for kind, encoded in ways.items():
             if owners.setdefault(encoded, number) != number:
                 raise RayfixError(
-                    f"tags {site.tags[owners[encoded]].id!r} and {tag.id!r} have the same {kind}, so no reader could "
+                    f"tags {tags[owners[encoded]].id!r} and {tag.id!r} have the same {kind}, so no reader could "
                     "tell them apart: enrol each again with `rayfix enrol SITE TAG`"
                 )
-    entries = [(number, encoded) for encoded, number in owners.items()]
+    return [(number, encoded) for encoded, number in owners.items()]
+
+
+def tag_listing(
+    site: Site, key: bytes, irks: Mapping[str, bytes], struck_off: Mapping[tuple[int, str], str] | None = None
+) -> dict[str, Any]:
+    """`key` is the gateway's."""
+    entries = roster_entries(site.tags, irks)
     names = {
         "tags": list(site.tag_ids),
         "struck_off": sorted([*name, stamp] for name, stamp in (struck_off or {}).items()),

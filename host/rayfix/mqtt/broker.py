@@ -56,6 +56,7 @@ class Broker:
         self._lost = self._unreadable = 0
         self._heard_at, self._probed_at, self._report_at = time.monotonic(), 0.0, 0.0
         self._last: MQTTMessageInfo | None = None
+        self._oversized: MQTTMessage | None = None
         self._reliable: deque[MQTTMessageInfo] = deque()
         self._purposes: list[str] = []
         self._client = client = Client(CallbackAPIVersion.VERSION2)
@@ -263,6 +264,8 @@ class Broker:
         self._heard_at = time.monotonic()
         if len(message.payload) > LARGEST_BYTES or self._inbox.qsize() >= MOST_WAITING:
             self._lost += count_drops("mqtt_lost")
+            if len(message.payload) > LARGEST_BYTES:
+                self._oversized = message
         else:
             self._inbox.put(message)
 
@@ -270,6 +273,10 @@ class Broker:
         lost, unreadable, self._lost, self._unreadable = self._lost, self._unreadable, 0, 0
         if lost:
             logger.warning("MQTT: dropped %s", counted(lost, "message"))
+        if oversized := self._oversized:
+            self._oversized = None
+            with contextlib.suppress(ValueError):  # a topic that isn't UTF-8
+                logger.warning("MQTT: a message on %r was over the limit of %d bytes", oversized.topic, LARGEST_BYTES)
         if unreadable:
             logger.warning("MQTT: skipped %s", counted(unreadable, "unreadable message"))
         if lost or unreadable:

@@ -10,6 +10,7 @@ from pathlib import Path
 from rayfix.enrolment.enrolling import TagSender
 from rayfix.enrolment.nearby import Nearby
 from rayfix.errors import RayfixError
+from rayfix.inputs.readings import Intake
 from rayfix.live.state import LiveState
 from rayfix.log.forgetting import erase_tag
 from rayfix.log.history import History
@@ -73,6 +74,7 @@ class Station:
             self.session = session = wire_session(sources, source, self._log, site, retry=not source.replay)
             self.watcher = raise_alerts(session, source, self._log.path, tell_of_tags=False)
             self.nearby = Nearby(session)
+            self.intake = Intake(session, "HTTP")
             self.metrics = Metrics(session, self.watcher, self.models, self._log.path)
             session.add_output(self.events)
             session.add_output(self.metrics)

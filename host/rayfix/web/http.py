@@ -36,6 +36,7 @@ class Endpoint:
     """Its shape if it is JSON, or else its media type."""
     open_to: Audience | None = None
     statuses: tuple[int, ...] = (200,)
+    most_bytes: int = BODY_BYTES
 
     @property
     def audience(self) -> Audience:
@@ -47,7 +48,7 @@ class Endpoint:
 
     def route(self) -> Route:
         async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(self._respond, request, await _read_body(request))
+            return await run_in_threadpool(self._respond, request, await _read_body(request, self.most_bytes))
 
         return Route(self.path, endpoint, methods=[self.method])
 
@@ -63,12 +64,12 @@ class Endpoint:
         return Response(to_json(result, inf_nan_mode="null"), media_type="application/json")
 
 
-async def _read_body(request: Request) -> bytes:
+async def _read_body(request: Request, most_bytes: int) -> bytes:
     content = bytearray()
     async for chunk in request.stream():
         content += chunk
-        if len(content) > BODY_BYTES:
-            raise HTTPException(413, f"that is larger than the limit of {BODY_BYTES >> 20} MB")
+        if len(content) > most_bytes:
+            raise HTTPException(413, f"that is larger than the limit of {most_bytes >> 20} MB")
     return bytes(content)
 
 

@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 
 from rayfix.service.station import Station
 from rayfix.web.access import Access
-from rayfix.web.api import history, live, model, monitoring, readers, sharing, site, status, survey
+from rayfix.web.api import history, live, model, monitoring, readers, readings, sharing, site, status, survey
 from rayfix.web.guard import Guard
 from rayfix.web.http import REFUSALS, Endpoint
 from rayfix.web.openapi import document
@@ -38,7 +38,7 @@ def _openapi() -> dict[str, Any]:
 ENDPOINTS = [
     *(
         one
-        for topic in (status, live, history, site, survey, model, readers, sharing, monitoring)
+        for topic in (status, live, readings, history, site, survey, model, readers, sharing, monitoring)
         for one in topic.ENDPOINTS
     ),
     Endpoint("GET", "/api/openapi.json", _openapi, dict[str, Any]),
