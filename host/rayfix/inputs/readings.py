@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError, WithJsonSchema, field_validator, model_validator
 
 from rayfix import limits
 from rayfix.drops import count_drops
@@ -33,6 +33,7 @@ MOST_NAMED = 20
 WARN_EVERY_S = 600
 TOO_FAST = f"an anchor may send {limits.ANCHOR_READINGS_PER_S:,} readings a second"
 _PUNCTUATION = re.compile(r"^0x|[-: ]", re.IGNORECASE)
+_Hexadecimal = Annotated[bytes, WithJsonSchema({"type": "string", "description": "In hexadecimal."})]
 
 
 class NoGatewayError(RayfixError):
@@ -45,9 +46,9 @@ class PlainReading(BaseModel):
     anchor: Name
     rssi: Annotated[float, Field(ge=limits.WEAKEST_DBM, le=limits.STRONGEST_DBM)]
     tag: Name | None = None
-    address: bytes = b""
-    data: bytes = b""
-    time: Annotated[AwareDatetime | None, Field(description="Or seconds since 1970. By default, now.")] = None
+    address: _Hexadecimal = b""
+    data: _Hexadecimal = b""
+    time: Annotated[AwareDatetime | None, WithJsonSchema({"type": ["number", "string", "null"]})] = None
 
     @field_validator("address", mode="before")
     @classmethod
