@@ -23,6 +23,7 @@ from rayfix.site.schema import Site, Zone
 from support.benchmarks import behaviour
 from support.kernels import assert_kernels_match
 from support.methods import mean_error_m, paired
+from support.sites import small_plan
 
 
 @pytest.fixture
@@ -244,6 +245,13 @@ def test_every_setting_changes_the_fixes(simulator, model, setting, floating):
     readings = simulator.readings({"walker": simulator.route([(1, 5), (2.5, 14), (6, 9)], pause_s=12)})
     before, after = (own.locate(readings, floating=floating) for own in (model, with_settings(model, **setting)))
     assert not before[["x", "y"]].equals(after[["x", "y"]])
+
+
+def test_the_radius_holds_walkers_whose_packets_are_several_periods_apart():
+    quick = Simulator(small_plan().model_copy(update={"period": 0.1}))
+    readings, truth = walks(quick, tags=6, seconds=20)
+    pairs = paired(train(quick.site, survey=quick.survey(2.5, 8), folds=0).locate(readings), truth)
+    assert (pairs["error_m"] <= pairs["radius"]).mean() > 0.75
 
 
 def test_a_slow_period_follows_walkers_too(simulator):

@@ -13,7 +13,7 @@ from rayfix_codegen.program import Buffer, Ints, Memory, Op
 class LearnStride(Op):
     """Keep a running mean of the step from one centre to the next, in proportion as the item moves.
 
-    An item that has just arrived, or was silent for more than one run, has no stride.
+    An item that has just arrived, or was silent for more than `patience` runs, has no stride.
     """
 
     count: Buffer
@@ -23,13 +23,14 @@ class LearnStride(Op):
     moving: Buffer
     arrived: Buffer
     silence: Buffer
+    patience: int
     longest: int
     stride: Buffer
     """State: along columns, along rows, and its length."""
 
     def run(self, memory: Memory) -> None:
         heard, moving = memory[self.count] != 0, memory[self.moving]
-        unbroken = (memory[self.arrived] == 0) & (memory[self.silence] <= 1) & (moving != 0)
+        unbroken = (memory[self.arrived] == 0) & (memory[self.silence] <= self.patience) & (moving != 0)
         step = (memory[self.centre] - memory[self.previous]).clip(-self.longest, self.longest) * moving >> 8
         stride = ((5 * memory[self.stride][:, :2] + 3 * step + 4) >> 3) * unbroken
         length = np.abs(stride).max(axis=1) + (np.abs(stride).min(axis=1) * 3 >> 3)
@@ -38,12 +39,12 @@ class LearnStride(Op):
 
     @staticmethod
     def kernel(
-        count: Ints, centre: Ints, previous: Ints, moving: Ints, arrived: Ints, silence: Ints, longest: int,
-        stride: Ints,
+        count: Ints, centre: Ints, previous: Ints, moving: Ints, arrived: Ints, silence: Ints, patience: int,
+        longest: int, stride: Ints,
     ) -> None:  # fmt: skip
         if count[0] == 0:
             return
-        unbroken = 1 if arrived[0] == 0 and silence[0] <= 1 and moving[0] else 0
+        unbroken = 1 if arrived[0] == 0 and silence[0] <= patience and moving[0] else 0
         for axis in range(2):
             step = max(-longest, min(centre[axis] - previous[axis], longest)) * moving[0] >> 8
             stride[axis] = ((5 * stride[axis] + 3 * step + 4) >> 3) * unbroken

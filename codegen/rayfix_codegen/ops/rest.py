@@ -111,7 +111,7 @@ class JudgeMotion(Op):
     gap: Buffer
     tick: int
     silence: Buffer
-    """After more than one silent run, an item hasn't travelled by any known way."""
+    """After more than `tick` silent runs, an item hasn't travelled by any known way."""
     moving: Buffer
     slow: Buffer
     travel: Buffer
@@ -125,7 +125,7 @@ class JudgeMotion(Op):
         moving = (memory[self.unrest] - calm).clip(0, self.ramp) * 256 // self.ramp
         rested = np.minimum((memory[self.rested] * (256 - (moving * moving >> 8)) >> 8) + 16, 16 * self.most_runs)
         memory[self.rested] = np.where(memory[self.count], rested, memory[self.rested])
-        travel = (7 * memory[self.travel] + moving * (memory[self.silence] <= 1)) >> 3
+        travel = (7 * memory[self.travel] + moving * (memory[self.silence] <= self.tick)) >> 3
         memory[self.travel] = np.where(memory[self.count], travel, memory[self.travel])
         memory[self.moving], memory[self.slow] = moving, slow
 
@@ -139,7 +139,7 @@ class JudgeMotion(Op):
         beyond = unrest[0] - calm - (allowance * slow[0] >> 8) - hysteresis * rested[0] // (16 * most_runs)
         moving[0] = max(0, min(beyond, ramp)) * 256 // ramp
         if count[0]:
-            travel[0] = (7 * travel[0] + (moving[0] if silence[0] <= 1 else 0)) >> 3
+            travel[0] = (7 * travel[0] + (moving[0] if silence[0] <= tick else 0)) >> 3
             rested[0] = min((rested[0] * (256 - (moving[0] * moving[0] >> 8)) >> 8) + 16, 16 * most_runs)
 
 

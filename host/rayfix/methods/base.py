@@ -67,6 +67,10 @@ class Locator(Stored, ABC):
         """
         return None
 
+    def rezoned(self, estimates: Array) -> Array:
+        """Give estimates whose positions have been changed their new zones, if the method decides those."""
+        return estimates
+
     def lower(self, origin_m: tuple[int, int]) -> Program | None:
         """Return the integer program `locate`, whose arguments are `locating_arguments`, if there is one."""
         return None

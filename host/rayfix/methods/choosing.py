@@ -43,12 +43,13 @@ def fit_tracker(
     right = (follow_samples(locator, rooms, site.away_periods)[:, ZONE] == rooms.zone).mean()
     if right >= LEAST_RIGHT:
         return locator
-    classifier = _fit_rooms(site, with_polygon_zones(site, samples), options, progress)
+    classifier = _fit_rooms(site, with_polygon_zones(site, samples), replace(options, unlabelled=None), progress)
     reason = (
         f"The survey's points are too few to tell its rooms apart: positions put only {right:.0%} of the room "
         "recordings in their rooms. For x and y, survey points in every room, or draw the rooms."
     )
-    return replace(classifier, notes=(*classifier.notes, reason))
+    unused = ["The unlabelled readings aren't used."] * (options.unlabelled is not None)
+    return replace(classifier, notes=(*classifier.notes, reason, *unused))
 
 
 def fit_network(site: Site, samples: Samples | None, options: Options, progress: Progress) -> Locator:

@@ -33,6 +33,10 @@ def hold_periods(period_s: float) -> int:
     return int(np.clip(round(HOLD_S / period_s), 1, 10))
 
 
+def second_periods(period_s: float) -> int:
+    return max(round(1 / period_s), 1)
+
+
 def rest_periods(period_s: float) -> int:
     return int(np.clip(REST_S / period_s, 16, 400))
 
@@ -103,7 +107,7 @@ class Listener:
 
     @cached_property
     def ops(self) -> tuple[Op, ...]:
-        levels, tick = self.hold.levels, max(round(1 / self.period_s), 1)
+        levels, tick = self.hold.levels, second_periods(self.period_s)
         clock, blocks = Buffer("clock", "uint16", 2, "state"), Buffer("peaks", "uint8", 2 * levels.size, "state")
         unrest, slow = scalar("unrest", "state"), scalar("slow")
         thresholds = (round(db * 2**FRACTION_BITS) for db in (self.calm_db, RAMP_DB, SLOW_TAG_DB, RESTED_DB))

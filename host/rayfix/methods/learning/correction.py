@@ -55,7 +55,7 @@ class Corrector:
         variances[:2] = GAIN_DB**2, 0
         cells, most = radio_map.grid.places * [1, 1, OTHER_FLOOR_M], np.clip(ALL_SPOTS // radio_map.used.sum(), *SPOTS)
         self.priors: dict[int, _Prior] = {}
-        for anchor in np.flatnonzero(radio_map.used & audible.any(axis=0)):
+        for anchor in np.flatnonzero(radio_map.used & audible.any(axis=0)).tolist():
             view = View.of(site, fitted.placement.anchors[anchor], np.vstack([radio_map.grid.places, outside]))
             spots = np.flatnonzero(audible[:, anchor])
             spots = np.unique(spots[np.linspace(0, len(spots) - 1, most).astype(int)])

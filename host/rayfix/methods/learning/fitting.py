@@ -42,7 +42,7 @@ def learn(site: Site, fitted: Fitted, visits: Visits, rng: np.random.Generator) 
         traffic = traffic[np.flatnonzero(~_tally(site, fitted.map, traffic).outside)]
     if len(traffic) < FEWEST_STRETCHES:
         return fitted, [
-            "The unlabelled readings taught nothing: they show too few places indoors. Record tags that walk."
+            "The unlabelled readings taught nothing: they show too few places indoors. Record a few minutes of walking."
         ]
     start, notes = (fitted, []) if fitted.levels is None else _with_swaps_undone(site, fitted, traffic)
     if fitted.levels is None:
@@ -58,8 +58,8 @@ def learn(site: Site, fitted: Fitted, visits: Visits, rng: np.random.Generator) 
             "A map learnt from the unlabelled readings explained the rest no better, so it isn't used.",
         ]
     learnt = _with_paths(site, _improved(site, tried, corrector, traffic), traffic)
-    minutes = (traffic.weights > 0).sum() * site.period / 60
-    notes.append(f"Corrected the map from {minutes:.0f} min of the unlabelled readings.")
+    seconds = (traffic.weights > 0).sum() * site.period
+    notes.append(f"Corrected the map from {seconds:,.0f} s of the unlabelled readings.")
     if fitted.levels is not None:
         return replace(start, map=learnt, learnt=True), notes + _changed_gains(site, start.map, learnt)
     # The radius is set by simulation, which mustn't take the corrected map's word for how good it is.

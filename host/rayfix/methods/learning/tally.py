@@ -41,14 +41,15 @@ class Tally:
         weight, summed = (
             shares @ part.reshape(shares.shape[1], -1).astype(np.float32) for part in (counted, counted * levels)
         )
-        floors = radio_map.grid.floor[beliefs.argmax(axis=1)]
+        grid = radio_map.grid
+        floors = grid.floor[beliefs.argmax(axis=1)]
         return cls(
             weight=weight,
             dbm=summed / weight.clip(1e-9),
             misfit_db=np.sqrt(_mean(excess_db**2, counted)),
             surprise=(smoothed.surprise() * traffic.weights).sum(axis=0),
             outside=(smoothed.outside_odds * traffic.weights).sum(axis=0) > 0,
-            places=np.dstack([beliefs.swapaxes(1, 2) @ radio_map.grid.xy, floors]),
+            places=np.dstack([beliefs.swapaxes(1, 2) @ grid.column_row * grid.cell_m + grid.corner_m, floors]),
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rayfix.methods.base import State
+from rayfix.methods.base import FLOOR, ZONE, State
 from rayfix.methods.following.borders import Borders
 from rayfix.methods.following.buffers import ARRIVED, COUNT, FIX, OUTSIDE_ODDS, OUTSIDE_PLACE, scalar, table
 from rayfix.methods.following.inputs import INPUT_DB
@@ -16,6 +16,7 @@ from rayfix_codegen.mlp.quantise import quantise
 from rayfix_codegen.ops.network_io import ChooseLabels, ReadOutputs
 from rayfix_codegen.ops.outside import NearestPlace
 from rayfix_codegen.program import Buffer, Op
+from rayfix_codegen.storage import Array
 
 STEP = 0.01
 """What one step of an integer output is worth."""
@@ -62,6 +63,11 @@ class Mlp(MapLocator):
     def run_core(self, state: State, heard: Heard) -> None:
         outputs = self.model.outputs(heard) - np.pad(self.middle_m, (0, self._outputs.size - 2))
         heard.memory[self._outputs] = np.rint(outputs / STEP)
+
+    def rezoned(self, estimates: Array) -> Array:
+        if self.borders:
+            estimates[:, ZONE] = self.borders.zones(estimates[:, :2], estimates[:, FLOOR])
+        return estimates
 
     def reporting(self, origin_m: tuple[int, int]) -> list[Op]:
         model, outputs = self.model, self._outputs

@@ -14,6 +14,7 @@ from rayfix.methods.radiomap.area import among_anchors, floor_areas, make_grid, 
 from rayfix.methods.radiomap.fitting import Fitted, SurveyFit, textbook_dbm, textbook_map
 from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, Outside, RadioMap
 from rayfix.methods.radiomap.paths import favouring_surveyed_paths
+from rayfix.methods.radiomap.stays import OTHER_FLOOR_M
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
@@ -55,7 +56,8 @@ class Study:
         assert self.samples is not None
         study, placed = copy(self), self.samples
         # A point that names no room isn't outside one that was recorded all round it.
-        apart_m = KDTree(rooms.xy).query(placed.xy)[0] if len(rooms) else np.full(len(placed), np.inf)
+        recorded, points = (np.column_stack([rows.xy, rows.floor * OTHER_FLOOR_M]) for rows in (rooms, placed))
+        apart_m = KDTree(recorded).query(points)[0]
         study.labelled = Samples.joined(placed[(placed.zone >= 0) | (apart_m > advice.REACH_M / 2)], rooms)
         return study
 

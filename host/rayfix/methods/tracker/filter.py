@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rayfix.methods.base import State
-from rayfix.methods.following.listening import Heard
+from rayfix.methods.following.listening import Heard, second_periods
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.tracker import strength
 from rayfix.methods.tracker.matching import Matcher
@@ -89,7 +89,8 @@ class Filter:
         group = self.likeliest_group(weights, np.where(new, -1, state["group"]), moving)
         xy, state["spread_m"] = self.centre(weights, group)
         state["arrived"] = new | (group != state["group"])
-        self._learn_stride(state, xy, moving, ~state["arrived"] & (silence <= 1) & (moving > 0))
+        unbroken = ~state["arrived"] & (silence <= second_periods(self.period_s)) & (moving > 0)
+        self._learn_stride(state, xy, moving, unbroken)
         state["group"], state["xy"] = group, xy
 
     def evidence(self, levels: Array, listening: Array, moving: Array, offset_db: Array, worth: Array) -> Evidence:

@@ -83,10 +83,11 @@ def _how_to_split(study: Study, options: Options) -> str:
 
 def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progress) -> Tracker:
     fitted, rng = study.fitted(cell_m), study.random()
+    advice = study.notes(fitted)
     learnt: list[str] = []
     if options.unlabelled is not None:
         progress("Learning from the unlabelled readings", 0.15)
-        fitted, learnt = learn(study.site, fitted, read_visits(study.site, options.unlabelled), rng)
+        fitted, learnt = learn(study.site, fitted, read_visits(study.site, options.unlabelled), study.random())
     walks = simulated_walks(fitted, study.site.period, rng)
     model = _untuned(study, fitted.map)
     model = tune(model, fitted, walks, rng, lambda done: progress("Tuning the tracker", 0.3 + 0.6 * done))
@@ -108,6 +109,6 @@ def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progr
         model=model,
         expected_error_m=expected.mean_m,
         cell_error_m=expected.cell_m,
-        notes=(*notes, *learnt, *study.notes(fitted)),
+        notes=(*notes, *learnt, *advice),
         learnt_from_traffic=fitted.learnt,
     )

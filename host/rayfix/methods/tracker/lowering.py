@@ -4,7 +4,7 @@ import numpy as np
 
 from rayfix.methods.following import buffers
 from rayfix.methods.following.buffers import ARRIVED, COUNT, MOVING, SILENCE, scalar, table
-from rayfix.methods.following.listening import LONGEST_SILENCE, MOVING_STEPS, Listener, by_moving
+from rayfix.methods.following.listening import LONGEST_SILENCE, MOVING_STEPS, Listener, by_moving, second_periods
 from rayfix.methods.tracker import model as physics
 from rayfix.methods.tracker import strength
 from rayfix.methods.tracker.model import TrackerModel
@@ -164,12 +164,13 @@ class _Lowering:
         groups, masses = _indices("groups", model.group), Buffer("masses", "int32", len(model.group_floor))
         columns, rows = map(_indices, ("columns", "rows"), model.map.grid.column_row.T)
         hysteresis = by_moving("hysteresis", "uint8", 4 * model.hysteresis(MOVING_STEPS))
+        patience = second_periods(model.period_s)
         longest = self._parts(physics.LONGEST_STRIDE_M_S * model.period_s)
         return [
             hysteresis,
             centres.LikeliestGroup(COUNT, weights, groups, hysteresis.result, masses, self.chosen, ARRIVED),
             centres.FindCentre(COUNT, weights, groups, self.chosen, columns, rows, centre, self.spread),
-            motion.LearnStride(COUNT, centre, self.centre, MOVING, ARRIVED, SILENCE, longest, self.stride),
+            motion.LearnStride(COUNT, centre, self.centre, MOVING, ARRIVED, SILENCE, patience, longest, self.stride),
         ]
 
     def writing(self, origin_m: tuple[int, int]) -> list[Op]:
