@@ -10,9 +10,9 @@ ifneq ($(wildcard ../shared/sites),)
 export RAYFIX_SITES ?= $(abspath ../shared/sites)
 endif
 
-# Two test processes on two cores: more threads in each only slow both down.
+# Three test processes on two cores, as many tests wait on a clock. More threads in each would only slow them all.
 PYTEST = PATH="$(abspath $(BIN)):$$PATH:$(CACHE)/micropython/bin:/usr/sbin" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 .PHONY: demo test test-slow lint lint-firmware lint-page format tools bench-device bench-accuracy constraints
 

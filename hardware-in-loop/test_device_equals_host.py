@@ -10,6 +10,7 @@ from support.tools import rayfix
 DAY_S = 86_400
 SITES = ["tetam", "library", "hcxy", "cetc", "guelph"]
 FORMATS = ["native", "viper"]
+NATIVE_FIRST = ["native", pytest.param("viper", marks=pytest.mark.slow)]
 TIMEOUT_S = 1800
 
 
@@ -86,20 +87,20 @@ def test_interleaved_tags_and_reused_slots(flash, trained, tmp_path_factory, met
     assert fixes["tag"].nunique() == 6
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", NATIVE_FIRST)
 def test_gaps_of_days(flash, trained, real_site, form):
     site = real_site("tetam")
     flash(trained(site, "cascade", folds=0), form)(days_apart(read(site / "still.csv")))
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", NATIVE_FIRST)
 def test_large_coordinates(flash, trained, real_site, form):
     site = real_site("hcxy")
     fixes = flash(trained(site, "cascade", folds=0), form)(at_once(read(site / "still.csv"), tags=8, seconds=8))
     assert fixes["x"].astype(float).min() > 800
 
 
-@pytest.mark.parametrize("name", SITES)
+@pytest.mark.parametrize("name", [SITES[0], *(pytest.param(name, marks=pytest.mark.slow) for name in SITES[1:])])
 def test_the_default_model_with_20_tags_at_once(flash, trained, real_site, name):
     site = real_site(name)
     fixes = flash(trained(site), "native")(at_once(read(site / "still.csv"), tags=20, seconds=8))

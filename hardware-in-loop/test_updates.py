@@ -62,7 +62,7 @@ def assert_survives(pico, update, cuts):
     return booted
 
 
-@pytest.mark.parametrize("group", range(GROUPS))
+@pytest.mark.parametrize("group", [0, *(pytest.param(group, marks=pytest.mark.slow) for group in range(1, GROUPS))])
 def test_a_power_cut_inside_any_write_leaves_the_whole_old_version_or_the_whole_new_one(pico, update, group):
     seeded = random.Random(1)
     cuts = [(index, seeded.random()) for index in range(len(update[1]) + 1)]

@@ -12,7 +12,8 @@ SLOT_BYTES = 170
 LISTED_TAG_BYTES = 130
 READER_BYTES = 472
 OWN_RADIO_BYTES = 18 * 1024
-OWN_RADIO_TAG_BYTES = 65
+OWN_RADIO_TAG_BYTES = 110
+"""Its place in the list of tags, and in the copies that unsealing a new list takes."""
 TEXT_COPIES = 2
 """A text is kept as it was read from the configuration, and as it is sent."""
 LONG_NAME_BYTES = 48

@@ -162,5 +162,6 @@ def test_the_first_acknowledgement_is_logged_and_outlasts_a_restart_but_not_the_
     ward.restart(log)
     for alerts in ward.watcher.active(), History(log).alerts(Period(None, 0, 2000), 10):
         assert {alert.tag: alert.acknowledged for alert in alerts} == {"t1": 1006, "t2": None}
+    ward.settle(fix("t1", "study"), fix("t2", "study"))
     assert len(ward.after(1, fix("t1", None)) + ward.after(1, fix("t1", "study"))) == 2
     assert [alert.acknowledged for alert in ward.watcher.active()] == [None, None]

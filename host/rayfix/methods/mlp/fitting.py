@@ -38,12 +38,12 @@ SCHEDULE = ((1e-2, 16), (3e-3, 8), (5e-4, 3))
 """Learning rates, and the epochs at each."""
 DEAF_ANCHORS = 0.04
 """In training, this share of the anchors hears nothing of a track. Half of those are known to be down."""
-POCKETED = 0.25
-POCKET_DB = 20
+POCKETED = 0.35
+POCKET_DB = 22
 """That share of the tags is weaker by up to this much."""
 OUTSIDE_TRACKS = 0.15
 """This many more tracks are of tags outside."""
-OUTSIDE_SCORES = (-1.3, 0.7)
+OUTSIDE_SCORES = (-1.5, 0.5)
 """What the last output should be for a tag inside, and for one outside. In doubt, it is inside."""
 BORDER_M = 1.8
 BORDER_SHARE = 1.4
