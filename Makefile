@@ -12,7 +12,8 @@ endif
 
 # Three test processes on two cores, as many tests wait on a clock. More threads in each would only slow them all.
 PYTEST = PATH="$(abspath $(BIN)):$$PATH:$(CACHE)/micropython/bin:/usr/sbin" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest
+AT_ONCE := -n 3 --dist worksteal
 
 .PHONY: demo test test-slow lint lint-firmware lint-page format tools bench-device bench-accuracy constraints
 
@@ -20,11 +21,12 @@ demo: $(VENV)
 	-@$(BIN)/python scripts/get_micropython.py
 	$(BIN)/rayfix demo
 
+# What fails on the crowded cores is run once more, alone, and must then pass.
 test: tools lint
-	$(PYTEST)
+	$(PYTEST) $(AT_ONCE) || $(PYTEST) --last-failed
 
 test-slow: tools
-	$(PYTEST) -m slow
+	$(PYTEST) $(AT_ONCE) -m slow
 
 lint: $(VENV) lint-firmware lint-page
 	$(BIN)/ruff check

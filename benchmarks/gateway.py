@@ -106,7 +106,7 @@ def capacity(pico, model, rows, bytes_per_s=None):
 
 def device_figures(parts=("native", "uart", "viper"), seconds=20):
     site = rayfix.load_site(Path(os.environ.get("RAYFIX_SITES", "")) / "tetam")
-    model, rows = rayfix.train(site, tags=TAGS), survey_rows(site)
+    model, rows = rayfix.train(site, tags=TAGS, board="picow"), survey_rows(site)
     figures = {}
     with Pico() as pico:
         if "native" in parts or "uart" in parts:

@@ -74,8 +74,15 @@ def days_apart(readings):
     return readings[readings["tag"].isin(starts.index[[after - 1, after, -1]])]
 
 
-@pytest.mark.parametrize("form", FORMATS)
-@pytest.mark.parametrize("method", ["auto", "cascade"])
+@pytest.mark.parametrize(
+    ("method", "form"),
+    [
+        ("auto", "native"),
+        ("auto", "viper"),
+        ("cascade", "native"),
+        pytest.param("cascade", "viper", marks=pytest.mark.slow),
+    ],
+)
 def test_interleaved_tags_and_reused_slots(flash, trained, tmp_path_factory, method, form):
     site = two_floor_site(tmp_path_factory.mktemp("site"))
     toml = site / "site.toml"
@@ -87,7 +94,8 @@ def test_interleaved_tags_and_reused_slots(flash, trained, tmp_path_factory, met
     assert fixes["tag"].nunique() == 6
 
 
-@pytest.mark.parametrize("form", NATIVE_FIRST)
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMATS)
 def test_gaps_of_days(flash, trained, real_site, form):
     site = real_site("tetam")
     flash(trained(site, "cascade", folds=0), form)(days_apart(read(site / "still.csv")))

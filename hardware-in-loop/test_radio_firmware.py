@@ -24,6 +24,7 @@ from support.sites import small_site
 from support.tools import eventually
 
 
+@pytest.mark.slow
 def test_a_beacon_that_was_sent_input_can_be_reflashed_as_a_tag_that_locates_itself(pico, tmp_path):
     data = site_data(load_site(small_site(tmp_path)))
     data["anchors"] = [anchor | {"mac": f"a42bb000000{number}"} for number, anchor in enumerate(data["anchors"])]

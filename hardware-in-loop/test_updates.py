@@ -20,7 +20,7 @@ from support.boards import install, read_line, running_version, toy_version
 from support.sites import small_site
 from support.tools import rayfix
 
-GROUPS = 2
+GROUPS = 4
 PAST_THE_WATCHDOG_S = WATCHDOG_MS / 1000 + 1
 
 

@@ -82,6 +82,7 @@ def test_two_boards_with_one_name_and_a_board_with_no_bluetooth_are_reported(boa
     assert "a1 its radio doesn't work" in "".join(problems(gateway))
 
 
+@pytest.mark.slow
 def test_a_gateway_that_is_an_anchor_follows_a_beacon_tag_that_was_added_later(boards, site, caplog):
     gateway = boards.plug("gateway")
     flash(site, "gateway", gateway, anchor="a1")

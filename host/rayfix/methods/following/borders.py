@@ -1,7 +1,7 @@
 """Which zone a fix is in, for a tag that may be walking along a border.
 
-The zone is that of a point which trails the fix by up to a share of its radius. The slack shrinks to nothing as
-the tag comes to rest, so a resting tag's zone is the polygon that holds its fix.
+The zone is that of a point which trails the fix by up to a share of its radius. The slack shrinks as the tag
+comes to rest, which brings the zone to the fix. A little returns as the rest goes on, and keeps it there.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayfix.methods.base import ZONE
-from rayfix.methods.following.buffers import FIX, TRAVEL
+from rayfix.methods.following.buffers import FIX, RESTED, TRAVEL
+from rayfix.methods.following.listening import rest_periods
 from rayfix.methods.polygons import polygon_finder
 from rayfix.site.schema import Site
 from rayfix_codegen.ops.trail import TakeLabel, TrailPoint
@@ -18,6 +19,7 @@ from rayfix_codegen.program import Buffer, Memory, Op, constant
 from rayfix_codegen.storage import Array, Stored
 
 SLACK = 0.55
+RESTING_SLACK = 0.1
 TRAIL = Buffer("trail", "int32", 4, "state")
 
 
@@ -39,6 +41,8 @@ class Borders(Stored):
         self.finder.run(Memory(len(points), {TRAIL.name: points}))
         return points[:, ZONE]
 
-    def ops(self, origin_m: tuple[int, int]) -> list[Op]:
+    def ops(self, origin_m: tuple[int, int], period_s: float) -> list[Op]:
         shift = constant("trail_shift", "int32", 100 * np.subtract(origin_m, self.origin_m))
-        return [TrailPoint(FIX, shift, TRAVEL, round(256 * self.slack), TRAIL), self.finder, TakeLabel(TRAIL, FIX)]
+        moving, resting = round(256 * self.slack), round(256 * RESTING_SLACK)
+        trail = TrailPoint(FIX, shift, TRAVEL, moving, RESTED, resting, 16 * rest_periods(period_s), TRAIL)
+        return [trail, self.finder, TakeLabel(TRAIL, FIX)]

@@ -72,7 +72,7 @@ class Reporter:
         return [
             *self._judging(origin_m),
             self._steadying(),
-            *(self.borders.ops(origin_m) if self.borders else ()),
+            *(self.borders.ops(origin_m, self.period_s) if self.borders else ()),
             self.withholding(),
             COUNT_SILENCE,
             WidenPoint(self.margin, SILENCE, GAP, MOVING, strays, FIX),

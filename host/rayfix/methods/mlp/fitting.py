@@ -43,7 +43,7 @@ POCKET_DB = 22
 """That share of the tags is weaker by up to this much."""
 OUTSIDE_TRACKS = 0.15
 """This many more tracks are of tags outside."""
-OUTSIDE_SCORES = (-1.5, 0.5)
+OUTSIDE_SCORES = (-1.15, 0.85)
 """What the last output should be for a tag inside, and for one outside. In doubt, it is inside."""
 BORDER_M = 1.8
 BORDER_SHARE = 1.4

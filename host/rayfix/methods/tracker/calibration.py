@@ -20,8 +20,6 @@ DENSE_COVERED = 0.94
 """The radius should hold the truth 90% of the time in use. Holding points out of a sparse survey leaves gaps that
 the real map lacks, and overstates the error. A dense one understates it: its points share one day's conditions."""
 SCALES = (0.1, 8.0)
-LEAST_RADIUS_M = 0.06
-"""Added for what neither kind of track shows: a point is surveyed, and a tag is put down, only roughly."""
 
 
 class _Witness(Filter):
@@ -84,7 +82,7 @@ def calibrate(
         scale = covering(simulated.needed_scales(base_m), real.needed_scales(base_m) if real else None, SPARSE_COVERED)
     scale = float(np.clip(scale, *SCALES))
     tried = np.column_stack([real.truth, real.error_m]) if real else np.zeros((0, 4))
-    return replace(model, radius_m=(scale * base_m + LEAST_RADIUS_M, scale)), tried
+    return replace(model, radius_m=(scale * base_m, scale)), tried
 
 
 def _base_m(parts: list[_Fixes]) -> float:
