@@ -135,7 +135,7 @@ def figures_for(tags, board, passes_through=False):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tags", type=int, nargs="+", default=[50, 75, 100, 120])
+    parser.add_argument("--tags", type=int, nargs="+", default=[50, 75, 100])
     parser.add_argument("--board", choices=["pico", "picow"], default="pico", help="whose RAM the gateway has")
     parser.add_argument("--pass-through", action="store_true", help="flash no model, as for --port with --on-host")
     arguments = parser.parse_args()
