@@ -63,9 +63,10 @@ class ScaledMlp:
         logits = network.predict(sample)
         outputs = Scaling.covering(np.outer([-1, 1], np.full(logits.shape[1], np.abs(logits).max())))
         relative = tolerance * min(1, LOGITS_PER_PROBABILITY / max(logits.std(axis=0).max(), TINY))
+        exact = classes.probabilities(logits)
         for stricter in (1, 2, 4, 16):
             mlp = ScaledMlp._quantised(network, sample, outputs, relative / stricter)
-            ours, exact = classes.probabilities(mlp.predict(sample)), classes.probabilities(logits)
+            ours = classes.probabilities(mlp.predict(sample))
             if 1 - classes.agreement(ours, exact) <= tolerance * CHANGED_LABELS_PER_TOLERANCE:
                 break
         return mlp

@@ -51,7 +51,7 @@ class Ledger:
 
     def follow(self, site: Site, now: float) -> None:
         """Take up the site's rules, and clear the alerts that none of them covers any more."""
-        self._names = {tag.id: tag.name or tag.id for tag in site.tags}
+        self._names = site.tag_names
         self.anchor_names = site.anchor_names
         self._schedules: dict[tuple[str, str | None], dict[Condition, list[Schedule | None]]] = {}
         """By kind and subject. None stands for any subject, and for all hours."""

@@ -137,7 +137,7 @@ def _within_buildings(places: pd.DataFrame, buildings: pd.Series, cells: Cells) 
 
 def _anchors(scans: Scans) -> list[str]:
     layout = scans.layout
-    anchors = sorted(scans.anchors().cat.categories, key=natural_order) if layout.is_long else layout.anchor_titles
+    anchors = sorted(scans.anchors.cat.categories, key=natural_order) if layout.is_long else layout.anchor_titles
     if len(anchors) > limits.ANCHORS:
         raise RayfixError(
             f"{scans.cells.origin} has {len(anchors):,} anchors, and the limit is {limits.ANCHORS:,}: "

@@ -18,7 +18,10 @@ DEFAULT_TIMING_S = 1.0, 90.0
 
 
 class LiveState:
-    """Only the session's dispatcher changes it. Any thread may read it, and copies a table before walking it."""
+    """Only the session's dispatcher changes it, but for `site` and the anchors that `Session.feed` marks as fed.
+
+    Any thread may read it, and copies a table before walking it.
+    """
 
     def __init__(self, site: "Site | None" = None, clock: Clock = time) -> None:
         self.site = site

@@ -17,6 +17,7 @@ from rayfix.fixes import NAMES, SECONDS, Cells, write_header, write_rows
 from rayfix.log import reading_blocks
 from rayfix.log.database import reading, reading_any_version
 from rayfix.log.fix_export import logged_fixes_csv
+from rayfix.log.reading_blocks import of_run
 from rayfix.records import Fix, Health, Reading
 
 PAGE_ROWS = 10_000
@@ -77,10 +78,6 @@ def write_readings(readings: Iterable[tuple[float, str, str, int]], stream: Text
     write_rows(readings, _READING_CELLS, stream)
 
 
-def _of_run(run: int | None) -> str:
-    return "TRUE" if run is None else f"run = {run:d}"
-
-
 def _check_run(database: sqlite3.Connection, path: Path, run: int | None) -> None:
     if run is not None and not database.execute("SELECT 1 FROM runs WHERE id = ?", (run,)).fetchone():
         raise RayfixError(f"{path} has no run {run}: `rayfix export {path} --runs` lists them")
@@ -101,7 +98,7 @@ def _events(database: sqlite3.Connection, run: int | None) -> Iterator[Any]:
     """Yield the events that there are now, reading a page at once."""
     (last,) = database.execute("SELECT max(time) FROM events").fetchone()
     page_end = f"SELECT time FROM events WHERE time > ? ORDER BY time LIMIT 1 OFFSET {PAGE_ROWS}"
-    page = f"""SELECT time, tag, kind, zone FROM events WHERE time > ? AND time <= ? AND {_of_run(run)}
+    page = f"""SELECT time, tag, kind, zone FROM events WHERE time > ? AND time <= ? AND {of_run(run)}
         ORDER BY time, tag, kind != 'leave', kind, zone"""
     start = -math.inf
     while last is not None and start < last:
@@ -113,7 +110,7 @@ def _events(database: sqlite3.Connection, run: int | None) -> Iterator[Any]:
 def _health_changes(database: sqlite3.Connection, run: int | None) -> list[Health]:
     changes = []
     state: dict[str, bool] = {}
-    for time, anchor, up in database.execute(f"SELECT time, anchor, up FROM health WHERE {_of_run(run)} ORDER BY time"):
+    for time, anchor, up in database.execute(f"SELECT time, anchor, up FROM health WHERE {of_run(run)} ORDER BY time"):
         if state.get(anchor, True) != bool(up):
             state[anchor] = bool(up)
             changes.append(Health(time, anchor, bool(up)))
@@ -128,7 +125,7 @@ def _closing_row(database: sqlite3.Connection, run: int | None) -> Health | None
     last_fix = database.execute(
         f"""SELECT max(last), legend FROM (
             SELECT first + (count - 1) * step AS last, run FROM fix_blocks UNION ALL SELECT time, run FROM recent_fixes
-        ) JOIN runs ON runs.id = run WHERE {_of_run(run)} AND legend NOT NULL"""
+        ) JOIN runs ON runs.id = run WHERE {of_run(run)} AND legend NOT NULL"""
     ).fetchone()
     last_reading = reading_blocks.newest_time(database, run)
     if last_fix[0] is None or last_reading is None:

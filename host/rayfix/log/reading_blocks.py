@@ -56,7 +56,7 @@ def add(database: sqlite3.Connection, readings: Sequence[Sequence[Any]], run: in
 def in_order(database: sqlite3.Connection, run: int | None) -> Iterator[tuple[float, str, str, int]]:
     """Yield the readings that there are now, or one run's, by time, tag and anchor. No read lasts between them."""
     (last,) = database.execute("SELECT max(id) FROM reading_blocks").fetchone()
-    page = f"WHERE id > ? AND id <= ? AND {_of_run(run)} ORDER BY id LIMIT {PAGE_BLOCKS}"
+    page = f"WHERE id > ? AND id <= ? AND {of_run(run)} ORDER BY id LIMIT {PAGE_BLOCKS}"
     after, pending = -FOR_EVER_US, []
     while True:
         with database:
@@ -80,7 +80,7 @@ def of_tag(database: sqlite3.Connection, tag: str, start: float, end: float) -> 
 
 
 def newest_time(database: sqlite3.Connection, run: int | None) -> float | None:
-    for last in list(_select(database, f"WHERE {_of_run(run)} ORDER BY id DESC LIMIT 1")):
+    for last in list(_select(database, f"WHERE {of_run(run)} ORDER BY id DESC LIMIT 1")):
         blocks = _overlapping(database, last.id, FOR_EVER_US)
         return max(block.rows()[-1][0] for block in blocks if run in (None, block.run)) / 1e6
     return None
@@ -174,7 +174,8 @@ def _named(database: sqlite3.Connection, rows: Sequence[Row]) -> list[tuple[floa
     return [(time / 1e6, tags[tag], anchors[anchor], rssi) for time, tag, anchor, rssi in rows]
 
 
-def _of_run(run: int | None) -> str:
+def of_run(run: int | None) -> str:
+    """Return the SQL condition for one run's rows, or with None for every run's."""
     return "TRUE" if run is None else f"run = {run:d}"
 
 

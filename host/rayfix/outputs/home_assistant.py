@@ -153,4 +153,4 @@ class HomeAssistant(Output):
 
 
 def _names(site: "Site | None", runs: list[Run]) -> dict[str, str]:
-    return {tag.id: tag.name or tag.id for tag in site.tags} if site else {tag: tag for run in runs for tag in run.tags}
+    return site.tag_names if site else {tag: tag for run in runs for tag in run.tags}

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -67,15 +68,16 @@ class Scans:
         values = np.column_stack([self.cells.numbers(self.rows[title]) for title in titles])
         row, column = np.nonzero(~np.isnan(values) & ~np.isin(values, self.layout.not_heard))
         anchors = (
-            self.anchors().array[row] if self.layout.is_long else pd.Categorical.from_codes(column, pd.Index(titles))
+            self.anchors.array[row] if self.layout.is_long else pd.Categorical.from_codes(column, pd.Index(titles))
         )
         rows = labels.iloc[row].assign(anchor=anchors, rssi=values[row, column]).astype({"tag": "category"})
         if self.layout.is_long:
             self.cells.require(rows["anchor"].rename(self.layout.roles["anchor"]))
         return rows
 
+    @cached_property
     def anchors(self) -> pd.Series:
-        """Return each row's anchor, in a long table."""
+        """Each row's anchor, in a long table."""
         *prefixes, names = (self.cells.names(self.rows[title]) for title in self.layout.anchor_titles)
         for prefix in reversed(prefixes):
             names = prefix.astype("string") + "-" + names.astype("string")
@@ -88,7 +90,7 @@ class Scans:
             del labels["time"]  # each row has a time of its own
         keys = places.assign(**{f"{role} label": column for role, column in labels.items()}, every=0)
         group = keys.groupby(list(keys), dropna=False, observed=True, sort=False).ngroup().to_numpy()
-        rounds = _rounds(group, self.anchors().cat.codes.to_numpy())
+        rounds = _rounds(group, self.anchors.cat.codes.to_numpy())
         numbers: Array = pd.factorize(group * len(group) + rounds)[0]
         return numbers
 

@@ -130,6 +130,11 @@ class Site(Table):
         return tuple(floor.id for floor in self.floors)
 
     @property
+    def tag_names(self) -> dict[str, str]:
+        """By id, which stands in for a missing name."""
+        return {tag.id: tag.name or tag.id for tag in self.tags}
+
+    @property
     def anchor_names(self) -> dict[str, str]:
         """By id, of those that have one."""
         return {anchor.id: anchor.name for anchor in self.anchors if anchor.name}

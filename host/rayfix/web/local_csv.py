@@ -51,7 +51,7 @@ def file_name(history: History, period: Period, site: Site, zone: ZoneInfo) -> s
 
 def tag_names(history: History, site: Site) -> Mapping[str, str]:
     """A tag that the site no longer lists keeps the name that it was logged under."""
-    return history.names() | {tag.id: tag.name or tag.id for tag in site.tags}
+    return history.names() | site.tag_names
 
 
 def _local_time(ms: int, zone: ZoneInfo) -> str:

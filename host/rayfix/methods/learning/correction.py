@@ -65,9 +65,10 @@ class Corrector:
     def corrected_dbm(self, tally: Tally) -> Array:
         """Return the levels in the cells, and then those outside."""
         normal, moments, parts = np.diag(self.spread_db**-2), np.zeros(len(self.spread_db)), {}
+        weighted_db = tally.weight * (tally.dbm - self.dbm[: self.cells])
         for anchor, prior in self.priors.items():
             weight = np.bincount(prior.spot, tally.weight[:, anchor])
-            summed = np.bincount(prior.spot, tally.weight[:, anchor] * (tally.dbm - self.dbm[: self.cells])[:, anchor])
+            summed = np.bincount(prior.spot, weighted_db[:, anchor])
             if not len(seen := np.flatnonzero(weight > LEAST_WEIGHT)):
                 continue
             noise = np.diag(LEVEL_VARIANCE / weight[seen] + SPOT_VARIANCE)

@@ -11,8 +11,8 @@ from sklearn.neural_network import MLPRegressor
 from rayfix.methods.base import RADIUS, Progress
 from rayfix.methods.following.borders import Borders
 from rayfix.methods.following.inputs import Inputs
-from rayfix.methods.following.learning import learn
 from rayfix.methods.following.listening import Listener
+from rayfix.methods.following.training import train_network
 from rayfix.methods.mlp.follower import MlpFollower
 from rayfix.methods.mlp.locator import SLACK, SMOOTHING_S, Mlp
 from rayfix.methods.options import Options
@@ -123,7 +123,7 @@ def _trained(radio_map: RadioMap, site: Site, units: tuple[int, int], rng: np.ra
         targets.append(~inside[:, None])
         scales, offsets = [*scales, np.ptp(OUTSIDE_SCORES)], np.append(offsets, OUTSIDE_SCORES[0])
     mlp = MLPRegressor(hidden_layer_sizes=units, random_state=int(rng.integers(2**31)))
-    network = learn(mlp, examples, np.hstack(targets).astype(np.float32), SCHEDULE)
+    network = train_network(mlp, examples, np.hstack(targets).astype(np.float32), SCHEDULE)
     network = network.rescaled(output_scale=scales, output_offset=offsets)
     network, mean_m = _with_error_output(network, examples[inside], truth[inside])
     typical_inputs = rng.choice(examples, TYPICAL_ROWS)

@@ -1,12 +1,13 @@
 """The network in floating point."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from rayfix.methods.base import State
 from rayfix.methods.following.inputs import Inputs
-from rayfix.methods.following.listening import Heard
+from rayfix.methods.following.listening import Heard, Listener
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix_codegen.mlp.network import Network
 from rayfix_codegen.storage import Array, Stored
@@ -33,8 +34,12 @@ class MlpFollower(Stored):
         corners = [grid.xy.min(axis=0) - grid.cell_m / 2, grid.xy.max(axis=0) + grid.cell_m / 2]
         return np.column_stack([corners, self.radius_range_m])
 
+    @cached_property
+    def _listener(self) -> Listener:
+        return self.map.listener(self.period_s)
+
     def outputs(self, heard: Heard) -> Array:
-        return self.network.predict(self.inputs.of(self.map.listener(self.period_s), heard))
+        return self.network.predict(self.inputs.of(self._listener, heard))
 
     def start(self, tags: int) -> State:
         return {"outputs": np.zeros((tags, self.network.shape[-1]))}

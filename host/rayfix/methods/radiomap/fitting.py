@@ -103,26 +103,24 @@ class SurveyFit:
             self._update(self._held_out_dbm())
 
     def on(self, grid: Grid) -> Fitted:
-        places = grid.places
-        dbm = np.full((self.heard.shape[1], FOLDS + 1, len(grid)), float(QUIETEST_DBM))
-        for anchor in self.used:
-            cells = View.of(self.site, self.placement.anchors[anchor], places)
-            process = self._process(anchor)
-            between = field.covariance(self.variances, cells, process.view)
-            dbm[anchor] = cells.terms @ self.losses + (between @ process.pulls(self._residual(anchor), FOLDS)).T
-        dbm = np.moveaxis(dbm, 0, -1)
-        radio_map = RadioMap(grid, _tidy(dbm[-1]), self.heard.sum(axis=0) > 0, self.noise)
+        dbm = self._dbm_by_fold(grid.places)
+        radio_map = RadioMap(grid, dbm[-1], self.heard.sum(axis=0) > 0, self.noise)
         fold = self.stays.fold[self.stays.sample_spot]
-        return Fitted(radio_map, self.placement, self.stays.samples, fold, _tidy(dbm[:-1]), self.variances)
+        return Fitted(radio_map, self.placement, self.stays.samples, fold, dbm[:-1], self.variances)
 
     def dbm_at(self, places: Array) -> Array:
         """Return [places, anchors]."""
-        dbm = np.full((len(places), self.heard.shape[1]), float(QUIETEST_DBM))
+        dbm: Array = self._dbm_by_fold(places)[-1]
+        return dbm
+
+    def _dbm_by_fold(self, places: Array) -> Array:
+        """Return [folds + 1, places, anchors]: without each fold in turn, then with all."""
+        dbm = np.full((self.heard.shape[1], FOLDS + 1, len(places)), float(QUIETEST_DBM))
         for anchor in self.used:
             view, process = View.of(self.site, self.placement.anchors[anchor], places), self._process(anchor)
-            pull = process.precision @ self._residual(anchor)
-            dbm[:, anchor] = view.terms @ self.losses + field.covariance(self.variances, view, process.view) @ pull
-        return _tidy(dbm)
+            between = field.covariance(self.variances, view, process.view)
+            dbm[anchor] = view.terms @ self.losses + (between @ process.pulls(self._residual(anchor), FOLDS)).T
+        return _tidy(np.moveaxis(dbm, 0, -1))
 
     def _heard_dbm(self) -> Array:
         summed = totals(self.stays.spot, self.stay_weight * (self.stays.mean_dbm - self.offsets_db[:, None]))

@@ -9,9 +9,9 @@ from sklearn.neural_network import MLPClassifier
 
 from rayfix.methods.base import ZONE, Progress
 from rayfix.methods.following.inputs import Inputs
-from rayfix.methods.following.learning import learn
 from rayfix.methods.following.listening import Listener
 from rayfix.methods.following.reporting import enough_levels
+from rayfix.methods.following.training import train_network
 from rayfix.methods.options import Options
 from rayfix.methods.radiomap.budget import TooLarge, memory_used
 from rayfix.methods.rooms.locator import Rooms
@@ -72,7 +72,7 @@ def _trained(site: Site, samples: Samples, units: int, count: int, rng: np.rando
     known = clips.zone != UNKNOWN
     examples, zones = np.array([inputs.of(listener, now) for now in periods], np.float32)[known], clips.zone[known]
     mlp = MLPClassifier((units,), alpha=PENALTY, random_state=int(rng.integers(2**31)))
-    network = learn(mlp, examples, zones, SCHEDULE)
+    network = train_network(mlp, examples, zones, SCHEDULE)
     if len(mlp.classes_) == 2:  # scikit-learn gives only the second's logit
         network = network.before(np.array([[0.0, 1.0]]), np.zeros(2))
     floors = [site.floor_index(site.zones[max(zone, mlp.classes_[1])].floor) for zone in mlp.classes_]
@@ -92,10 +92,10 @@ def _share_right(
 ) -> float | None:
     """Return how often the room is right in held-out stretches, which are followed through their changes of room."""
     fold, right = _folds(samples, max(folds, 1)), []
+    # A stretch that is cut out of a track breaks it.
+    broken = replace(samples, track=np.cumsum(np.diff(fold, prepend=-1) != 0) + samples.track)
     for number in range(folds):
         progress("Trying held-out stretches", (1 + number) / (1 + folds))
-        # A stretch that is cut out of a track breaks it.
-        broken = replace(samples, track=np.cumsum(np.diff(fold, prepend=-1) != 0) + samples.track)
         training = broken[fold != number]
         held_out = broken[(fold == number) & np.isin(samples.zone, training.zone)]
         if len(held_out):

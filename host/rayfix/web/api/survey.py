@@ -92,7 +92,7 @@ def _overview(station: Station) -> dict[str, Any]:
 
 
 def _point(station: Station, body: _Point) -> dict[str, Any]:
-    """Record a tag that stands at a body."""
+    """Record a tag that stands at a point."""
     station.recorder.stay(body.tag, body.on_floor(station)._replace(x=body.x, y=body.y), body.seconds)
     return progress(station)
 
@@ -104,7 +104,7 @@ def _waypoint(station: Station, body: _Waypoint) -> dict[str, Any]:
 
 
 def _room(station: Station, body: _Room) -> dict[str, Any]:
-    """Record a tag that is carried round a body."""
+    """Record a tag that is carried round a room."""
     station.recorder.stay(body.tag, body.on_floor(station)._replace(zone=body.zone), body.seconds)
     return progress(station)
 

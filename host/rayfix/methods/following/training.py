@@ -13,7 +13,7 @@ from rayfix_codegen.storage import Array
 BATCH = 256
 
 
-def learn(
+def train_network(
     mlp: MLPRegressor | MLPClassifier, inputs: Array, targets: Array, schedule: Iterable[tuple[float, int]]
 ) -> Network:
     """`schedule` gives learning rates, and the epochs at each. The network takes the inputs as they are given."""
