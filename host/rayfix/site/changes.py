@@ -139,6 +139,8 @@ def _rename_references(data: _Data, renames: Renames) -> None:
 
     for entry in [*data["anchors"], *data["zones"]]:
         entry["floor"] = renamed("floor", entry["floor"])
+    for anchor in data["anchors"]:
+        anchor["zone"] = renamed("zone", anchor["zone"])
     for tag in data["tags"]:
         tag["home"] = renamed("zone", tag["home"])
     for rule in data["alerts"]:
@@ -163,6 +165,9 @@ def _remove_dependents(data: _Data, before: Site) -> list[str]:
     if data["network"]["gateway_anchor"] in gone("anchor"):
         data["network"]["gateway_anchor"] = None
     zones = gone("zone")
+    for anchor in (anchor for anchor in data["anchors"] if anchor["zone"] in zones):
+        dependents.append(f"the zone of anchor {anchor['name'] or anchor['id']}")
+        anchor["zone"] = None
     for tag in (tag for tag in data["tags"] if tag["home"] in zones):
         dependents.append(f"the home zone of {tag['name'] or tag['id']}")
         tag["home"] = None

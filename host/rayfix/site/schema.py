@@ -12,7 +12,7 @@ from rayfix import limits
 from rayfix.legend import Legend
 from rayfix.site.alerts import AlertRule
 from rayfix.site.fields import Name, Point, Table
-from rayfix.site.names import mac_key
+from rayfix.site.names import Names, mac_key
 from rayfix.site.network import Network
 from rayfix.site.schedule import TimeZone
 from rayfix.site.tags import Mac, Tag
@@ -49,6 +49,8 @@ class Anchor(Table):
     y: float | None = None
     z: float | None = None
     floor: Name | None = None
+    zone: Name | None = None
+    """The room that it is in, which need not be listed."""
     mac: Mac | None = None
 
     @model_validator(mode="after")
@@ -59,7 +61,7 @@ class Anchor(Table):
 
 
 class Zone(Table):
-    """Without a polygon, a zone is known only from the survey rows that name it."""
+    """Without a polygon, a zone is known only from the anchors and survey rows that name it."""
 
     name: Name
     floor: Name | None = None
@@ -91,8 +93,9 @@ class Site(Table):
             uses = Counter(map(mac_key, names))
             if repeated := [name for name in names if uses[mac_key(name)] > 1]:
                 raise ValueError(f"two {kind}s are called {repeated[0]!r}: give each a name of its own")
+        self._list_anchors_zones()
         for anchor in self.anchors:
-            self._check_floor(f"anchor {anchor.id!r}", anchor.floor, needed=anchor.x is not None)
+            self._check_floor(f"anchor {anchor.id!r}", anchor.floor, needed=anchor.x is not None or bool(anchor.zone))
         for zone in self.zones:
             self._check_floor(f"zone {zone.name!r}", zone.floor, needed=zone.polygon is not None)
         zones = set(self.zone_names)
@@ -109,6 +112,31 @@ class Site(Table):
                 )
         check_span(self.points())
         return self
+
+    def _list_anchors_zones(self) -> None:
+        """List each zone that only anchors name. A zone and its anchors get one spelling of it, and one floor."""
+        zones, anchors = list(self.zones), list(self.anchors)
+        places = {index: anchor.zone for index, anchor in enumerate(anchors) if anchor.zone}
+        for name in dict.fromkeys(places.values()):
+            if Names(zone.name for zone in zones).index(name) < 0:
+                zones.append(Zone(name=name))
+        if len(zones) > limits.ZONES:
+            raise ValueError(f"with those that anchors name there are {len(zones)} zones: the limit is {limits.ZONES}")
+        names = Names(zone.name for zone in zones)
+        for place in sorted(set(map(names.index, places.values()))):
+            zone, own = zones[place], [index for index, name in places.items() if names.index(name) == place]
+            floors = sorted(filter(None, {zone.floor, *(anchors[index].floor for index in own)}))
+            if len(floors) > 1:
+                raise ValueError(
+                    f"zone {zone.name!r} and its anchors are on floors {' and '.join(floors)}: "
+                    "correct a floor, or give each floor's room a name of its own"
+                )
+            floor = next(iter(floors), None) if len(self.floors) > 1 else None
+            zones[place] = zone.model_copy(update={"floor": zone.floor or floor})
+            for index in own:
+                update = {"zone": zone.name, "floor": anchors[index].floor or floor}
+                anchors[index] = anchors[index].model_copy(update=update)
+        vars(self).update(zones=tuple(zones), anchors=tuple(anchors))
 
     def _check_floor(self, owner: str, floor: str | None, needed: bool) -> None:
         if floor not in self.floor_ids and (floor is not None or (needed and len(self.floors) > 1)):
@@ -169,6 +197,10 @@ class Site(Table):
 
     def anchor_floors(self) -> Array:
         return np.array([self.floor_index(anchor.floor) for anchor in self.anchors], int)
+
+    def anchor_zones(self) -> Array:
+        """Return the index of the zone that each anchor names, or -1."""
+        return np.array([self.zone_names.index(anchor.zone) if anchor.zone else -1 for anchor in self.anchors], int)
 
     def points(self) -> Array:
         """Return every x, y that the site names, as [points, 2]."""

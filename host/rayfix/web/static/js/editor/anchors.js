@@ -11,6 +11,7 @@ import { anchorName, floorName, setting, state } from "../state.js";
 import { field, nameInput, removeButton } from "../widgets.js";
 import { hasOwnReaders } from "./boards.js";
 import { coordinates } from "./guides.js";
+import { roomForm, roomInput } from "./rooms.js";
 import { edit, entryOf, removeFrom } from "./saving.js";
 
 // The next tap places the anchor that is `picked` from the list, or else a new one, whose `name` may have been typed.
@@ -37,6 +38,7 @@ export const anchorsStep = {
       ),
       field("Name of the next anchor", h("input", { value: view.name, placeholder: nextName(), oninput })),
       namesake() && h("p.note.warn", `${whereIs(namesake())} Choose another name, unless you mean to move it.`),
+      roomForm(() => view.picked ?? nextName(), setting(view, { name: "", picked: null })),
       h("ul.list", [...unlisted().map((id) => ({ id })), ...state.site.anchors].map(anchorItem)),
     ];
   },
@@ -154,7 +156,7 @@ function anchorItem(anchor) {
   return h(
     "li.item",
     h("span.dot", { class: tone ?? "muted" }),
-    h("span.grow", title, h("small.clip", detail)),
+    h("span.grow", title, h("small.clip", detail), roomInput(anchor)),
     h("button.plain", { onclick: pick, "aria-label": `Place ${id}` }, pointOf(anchor) ? "Move" : "Place"),
     listed(id) && removeButton(`Remove ${id}`, () => removeFrom("anchors", anchor)),
   );
