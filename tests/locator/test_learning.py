@@ -7,8 +7,8 @@ import pytest
 from rayfix import load_model, train
 from rayfix.errors import RayfixError
 from rayfix.methods.learning.fitting import learn
+from rayfix.methods.learning.traffic import Traffic
 from rayfix.methods.radiomap.study import Study
-from rayfix.methods.unlabelled import read_visits
 from rayfix.model.training import load_samples
 from rayfix.radio.example import example_site
 from rayfix.radio.movement import stand
@@ -36,7 +36,7 @@ def walks(simulator, tags=8):
 
 
 def learnt(fitted, readings):
-    after, notes = learn(SITE, fitted, read_visits(SITE, readings), np.random.default_rng(0))
+    after, notes = learn(SITE, fitted, Traffic.of(SITE, readings))
     return after, " ".join(notes)
 
 

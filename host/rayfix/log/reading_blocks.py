@@ -44,7 +44,7 @@ def add(database: sqlite3.Connection, readings: Sequence[Sequence[Any]], run: in
     numbered = map(tag_numbers.__getitem__, tags), map(anchor_numbers.__getitem__, anchors)
     rows = sorted(dict.fromkeys(zip([round(1e6 * time) for time in times], *numbered, levels, strict=True)))
     if only_new:
-        stored = {row for block in _overlapping(database, rows[0][0], rows[-1][0]) for row in block.rows()}
+        stored = {row for block in overlapping(database, rows[0][0], rows[-1][0]) for row in block.rows()}
         rows = [row for row in rows if row not in stored]
     for _, minute in groupby(rows, lambda row: row[0] // LONGEST_US):
         some = list(minute)
@@ -74,14 +74,14 @@ def in_order(database: sqlite3.Connection, run: int | None) -> Iterator[tuple[fl
 
 def of_tag(database: sqlite3.Connection, tag: str, start: float, end: float) -> list[Reading]:
     number = numbering.tag_numbers(database, [tag]).get(tag)
-    blocks = _overlapping(database, math.floor(1e6 * start), math.ceil(1e6 * end))
+    blocks = overlapping(database, math.floor(1e6 * start), math.ceil(1e6 * end))
     rows = [row for block in blocks for row in block.rows() if row[1] == number and start <= row[0] / 1e6 <= end]
     return sorted(map(Reading._make, _named(database, rows)))
 
 
 def newest_time(database: sqlite3.Connection, run: int | None) -> float | None:
     for last in list(_select(database, f"WHERE {of_run(run)} ORDER BY id DESC LIMIT 1")):
-        blocks = _overlapping(database, last.id, FOR_EVER_US)
+        blocks = overlapping(database, last.id, FOR_EVER_US)
         return max(block.rows()[-1][0] for block in blocks if run in (None, block.run)) / 1e6
     return None
 
@@ -162,7 +162,7 @@ def _select(database: sqlite3.Connection, clauses: str, *values: object) -> Iter
     return (Block._make((*row[:5], row[5:])) for row in rows)
 
 
-def _overlapping(database: sqlite3.Connection, start: int, end: int) -> Iterator[Block]:
+def overlapping(database: sqlite3.Connection, start: int, end: int) -> Iterator[Block]:
     clauses = "WHERE id BETWEEN ? AND ? AND (tick + tick_span - 1) * tick_us >= ?"
     return _select(database, clauses, start - 2 * LONGEST_US, end, start)
 

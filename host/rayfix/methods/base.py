@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 from rayfix.errors import RayfixError
+from rayfix.methods.lesson import Lesson
 from rayfix.methods.options import Options
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
@@ -45,6 +46,7 @@ class Locator(Stored, ABC):
     notes: tuple[str, ...] = ()
     """What `train` tells the user: what was chosen, and what to improve."""
     learnt_from_traffic: bool = False
+    lesson: Lesson | None = None
     has_position: bool = True
     decides_zones: bool = False
     """If not, the zone is the polygon that holds the position."""

@@ -4,24 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rayfix.errors import RayfixError
 from rayfix.methods.assessment import fit_and_assess
 from rayfix.methods.base import Locator, Progress, locating_arguments, no_progress
 from rayfix.methods.history import HistoryLocator, centimetres, surveyed
+from rayfix.methods.learning.traffic import Traffic, is_kept
 from rayfix.methods.options import Options
 from rayfix.methods.perceptron import fit_perceptron
 from rayfix.methods.ranging import MlpRanging, Ranging, Strongest, fit_ranging, ranging_window, training_rows
 from rayfix.methods.trilateration import Trilateration
-from rayfix.methods.unlabelled import read_unlabelled
+from rayfix.methods.unlabelled import name_of, read_visits
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
+from rayfix.site.tables import TableSource
 from rayfix_codegen.mlp.network import Network
 from rayfix_codegen.mlp.quantise import quantise
-from rayfix_codegen.ops.history import GatherHistory, NewestLevels
+from rayfix_codegen.ops.history import GatherHistory, NewestLevels, to_levels
 from rayfix_codegen.ops.points import GatherPoints, OffsetPoint, relative_points
 from rayfix_codegen.ops.ranking import SortByKey, TopK, sort_by_key
 from rayfix_codegen.program import Buffer, Op, Program, constant
 from rayfix_codegen.storage import Array
 
+MOST_UNLABELLED = 3000
 UNLABELLED_SHARE = 1.5
 """At most this many rows labelled by trilateration to each surveyed one, as in the paper."""
 CALIBRATION_ROWS = 400
@@ -45,7 +49,7 @@ class Cascade(HistoryLocator):
         samples = surveyed(samples, "cascade")
         unlabelled = None
         if options.unlabelled is not None:
-            unlabelled = Strongest.of(read_unlabelled(site, options.unlabelled, window, options.seed), k)
+            unlabelled = Strongest.of(_unlabelled_histories(site, options.unlabelled, window, options.seed), k)
         return fit_and_assess(
             lambda part: cls._learn(site, part, unlabelled, options), site, samples, options, progress
         )
@@ -139,6 +143,25 @@ def _describe(ranging: Ranging, options: Options, units: int) -> str:
     if isinstance(ranging, MlpRanging):
         first = "-".join(map(str, ranging.network.shape)) + " ranging network"
     return f"k = {ranging.k}, n = {ranging.window.periods}: {first}, then {3 * ranging.k}-{units}-2 position network"
+
+
+def _unlabelled_histories(site: Site, source: TableSource | Traffic, window: Window, seed: int) -> Array:
+    """Return the histories of randomly chosen periods in which one of the window's anchors heard a tag."""
+    if isinstance(source, Traffic) or is_kept(source):
+        raise RayfixError("the cascade can't learn from kept traffic: give --unlabelled readings, or a log")
+    visits = read_visits(site, source)
+    if not np.isin(visits.reading_anchor, window.anchors).any():
+        raise RayfixError(
+            f"{name_of(source)}: no reading is from an anchor with a position: check that they are of this site"
+        )
+    heard_rows = np.unique(visits.reading_row[np.isin(visits.reading_anchor, window.anchors)])
+    rows = np.random.default_rng(seed).permutation(heard_rows)[:MOST_UNLABELLED]
+    visit_starts = visits.bounds[np.searchsorted(visits.bounds, rows, "right") - 1]
+    history = np.zeros((len(rows), len(window.anchors), window.periods), np.uint8)
+    for index, (start, row) in enumerate(zip(visit_starts, rows, strict=True)):
+        newest_first = visits.heard(max(start, row + 1 - window.periods), row + 1)[::-1, window.anchors]
+        history[index, :, : len(newest_first)] = to_levels(newest_first).T
+    return history
 
 
 METHOD = Cascade

@@ -14,7 +14,7 @@ from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix_codegen.storage import Array
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """Rises when a release stores a class or a field that the one before doesn't know. Older formats all still open."""
 MANIFEST = "model.json"
 

@@ -1,18 +1,13 @@
 """From a site and its survey to a model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rayfix.errors import RayfixError
-from rayfix.log.database import is_log
-from rayfix.log.exporting import export_readings
 from rayfix.methods import DEFAULT_METHOD, find_method
 from rayfix.methods.base import Locator, Method, Progress, Unsupported, no_progress
 from rayfix.methods.options import ANY_BOARD, HOST_BOARD, USUAL_BOARD, Options, default_tags
@@ -50,20 +45,7 @@ def train(
     if options.get("tags") is None:
         options["tags"] = default_tags(site)
     site, samples = (site, None) if no_survey else load_samples(site, survey)
-    with _as_readings(options.get("unlabelled")) as options["unlabelled"]:
-        return fit_model(site, samples, method, Options(**options), progress)
-
-
-@contextmanager
-def _as_readings(source: TableSource | None) -> Iterator[TableSource | None]:
-    """Give a log's raw readings as a file, for the while. Anything else is readings already."""
-    if not (isinstance(source, str | Path) and Path(source).is_file() and is_log(Path(source))):
-        yield source
-        return
-    with TemporaryDirectory() as folder:
-        with (file := Path(folder) / f"{Path(source).name}.csv").open("w", encoding="utf-8", newline="") as stream:
-            export_readings(Path(source), stream)
-        yield file
+    return fit_model(site, samples, method, Options(**options), progress)
 
 
 def load_samples(site: Site, survey: TableSource | None = None) -> tuple[Site, Samples]:

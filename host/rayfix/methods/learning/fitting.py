@@ -6,14 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from rayfix.methods.learning.correction import LEAST_WEIGHT, Corrector
+from rayfix.methods.learning.judging import HELD_OUT
 from rayfix.methods.learning.tally import Tally
-from rayfix.methods.learning.traffic import STRETCH_PERIODS, Traffic, informative_traffic
+from rayfix.methods.learning.traffic import Traffic
+from rayfix.methods.lesson import Lesson
 from rayfix.methods.radiomap.fitting import Fitted
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.radiomap.paths import favouring_paths
-from rayfix.methods.tracker.filter import Filter
-from rayfix.methods.tracker.model import Settings, TrackerModel
-from rayfix.methods.visits import Visits
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 
@@ -21,10 +20,6 @@ ROUNDS = 3
 MOST_BELIEFS = 12_000_000
 """Cells times periods. It bounds the time and the memory that learning takes."""
 FEWEST_STRETCHES = 4
-HELD_OUT = 4
-"""One stretch in this many judges what the others taught."""
-SETTINGS = Settings(speed_m_s=0.8, miss_trust=0.1)
-"""A reader that has gone deaf is silent where the map expects it, so silence counts little."""
 LEARNT_MAP_DB = 3.5
 """How far a textbook map is out once it has been corrected. A survey measures its own figure."""
 LEARNT_OFFSET_DB = 2.0
@@ -34,12 +29,11 @@ SWAP_GAIN = 0.25
 CHANGED_DB = 5.0
 
 
-def learn(site: Site, fitted: Fitted, visits: Visits, rng: np.random.Generator) -> tuple[Fitted, list[str]]:
+def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]]:
     """Return the map, corrected if that made it better, and what to tell the user."""
-    most = max(MOST_BELIEFS // (STRETCH_PERIODS * len(fitted.map.grid)), FEWEST_STRETCHES)
-    traffic = informative_traffic(visits, fitted.map.listener(site.period), most, rng)
+    traffic = given.thinned(max(MOST_BELIEFS // (len(given.levels) * len(fitted.map.grid)), FEWEST_STRETCHES))
     if len(traffic) >= FEWEST_STRETCHES:
-        traffic = traffic[np.flatnonzero(~_tally(site, fitted.map, traffic).outside)]
+        traffic = traffic[np.flatnonzero(~Tally.of(site, fitted.map, traffic).outside)]
     if len(traffic) < FEWEST_STRETCHES:
         return fitted, [
             "The unlabelled readings taught nothing: they show too few places indoors. Record a few minutes of walking."
@@ -48,9 +42,9 @@ def learn(site: Site, fitted: Fitted, visits: Visits, rng: np.random.Generator) 
     if fitted.levels is None:
         start = replace(start, map=replace(start.map, noise=replace(start.map.noise, map_db=LEARNT_MAP_DB)))
     judges = np.arange(len(traffic)) % HELD_OUT == 0
-    corrector = _corrector(site, start, _tally(site, start.map, traffic))
+    corrector = _corrector(site, start, Tally.of(site, start.map, traffic))
     tried = _improved(site, start.map, corrector, traffic[~judges])
-    before, after = (_tally(site, own, traffic[judges]).surprise.sum() for own in (start.map, tried))
+    before, after = (Tally.of(site, own, traffic[judges]).surprise.sum() for own in (start.map, tried))
     if after >= before:
         kept = start if notes else fitted
         return kept, [
@@ -60,18 +54,13 @@ def learn(site: Site, fitted: Fitted, visits: Visits, rng: np.random.Generator) 
     learnt = _with_paths(site, _improved(site, tried, corrector, traffic), traffic)
     seconds = (traffic.weights > 0).sum() * site.period
     notes.append(f"Corrected the map from {seconds:,.0f} s of the unlabelled readings.")
+    lesson = Lesson(traffic.walked_s, int((~traffic.walks).sum()), (), None, given.checksums)
     if fitted.levels is not None:
-        return replace(start, map=learnt, learnt=True), notes + _changed_gains(site, start.map, learnt)
+        return replace(start, map=learnt, lesson=lesson), notes + _changed_gains(site, start.map, learnt)
     # The radius is set by simulation, which mustn't take the corrected map's word for how good it is.
     simulated = replace(learnt, noise=replace(fitted.map.noise, offset_db=LEARNT_OFFSET_DB))
     learnt = replace(learnt, noise=replace(learnt.noise, offset_db=LEARNT_OFFSET_DB))
-    return replace(start, map=learnt, simulated=simulated, learnt=True), notes
-
-
-def _tally(site: Site, radio_map: RadioMap, traffic: Traffic) -> Tally:
-    floors = np.arange(len(site.floors))
-    model = TrackerModel(radio_map, site.period, radio_map.grid.floor, floors, np.full_like(floors, -1), SETTINGS)
-    return Tally.of(Filter(model), traffic)
+    return replace(start, map=learnt, simulated=simulated, lesson=lesson), notes
 
 
 def _corrector(site: Site, fitted: Fitted, tally: Tally) -> Corrector:
@@ -82,7 +71,7 @@ def _corrector(site: Site, fitted: Fitted, tally: Tally) -> Corrector:
 
 def _improved(site: Site, radio_map: RadioMap, corrector: Corrector, traffic: Traffic) -> RadioMap:
     for _ in range(ROUNDS):
-        dbm, outside_dbm = np.split(corrector.corrected_dbm(_tally(site, radio_map, traffic)), [len(radio_map.grid)])
+        dbm, outside_dbm = np.split(corrector.corrected_dbm(Tally.of(site, radio_map, traffic)), [len(radio_map.grid)])
         outside = radio_map.outside and replace(radio_map.outside, dbm=outside_dbm)
         radio_map = replace(radio_map, dbm=dbm, outside=outside)
     return radio_map
@@ -90,7 +79,7 @@ def _improved(site: Site, radio_map: RadioMap, corrector: Corrector, traffic: Tr
 
 def _with_paths(site: Site, radio_map: RadioMap, traffic: Traffic) -> RadioMap:
     step, stretch = np.nonzero(traffic.weights > 0.5)
-    places, times_s = _tally(site, radio_map, traffic).places[step, stretch], (step + 1000 * stretch) * site.period
+    places, times_s = Tally.of(site, radio_map, traffic).places[step, stretch], (step + 1000 * stretch) * site.period
     return replace(radio_map, grid=favouring_paths(radio_map.grid, places, times_s))
 
 
@@ -98,10 +87,10 @@ def _with_swaps_undone(site: Site, fitted: Fitted, traffic: Traffic) -> tuple[Fi
     """Try each pair of the anchors that fit worst in each other's place, for as long as that clearly helps."""
     notes: list[str] = []
     while len(notes) < SUSPECTS:
-        tally = _tally(site, fitted.map, traffic)
+        tally = Tally.of(site, fitted.map, traffic)
         suspects = [anchor for anchor in np.argsort(-tally.misfit_db) if fitted.map.used[anchor]][:SUSPECTS]
         pairs = list(combinations(sorted(suspects), 2))
-        surprises = [_tally(site, _swapped(fitted, pair).map, traffic).surprise.sum() for pair in pairs]
+        surprises = [Tally.of(site, _swapped(fitted, pair).map, traffic).surprise.sum() for pair in pairs]
         if tally.surprise.sum() - min(surprises, default=np.inf) < SWAP_GAIN * traffic.weights.sum():
             break
         fitted = _swapped(fitted, pair := pairs[np.argmin(surprises)])

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayfix.methods.learning.traffic import Traffic
+from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.tracker.filter import Filter
+from rayfix.methods.tracker.model import Settings, TrackerModel
 from rayfix.methods.tracker.smoothed import Smoothed
+from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD
 from rayfix_codegen.storage import Array
+
+SETTINGS = Settings(speed_m_s=0.8, miss_trust=0.1)
+"""A reader that has gone deaf is silent where the map expects it, so silence counts little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +34,10 @@ class Tally:
     """[steps, stretches, 3]: the mean x and y, and the likeliest floor."""
 
     @classmethod
-    def of(cls, tracker: Filter, traffic: Traffic) -> "Tally":
-        radio_map, smoothed = tracker.map, Smoothed(tracker, traffic.heard(tracker.map.listener(tracker.period_s)))
+    def of(cls, site: Site, radio_map: RadioMap, traffic: Traffic) -> "Tally":
+        floors = np.arange(len(site.floors))
+        model = TrackerModel(radio_map, site.period, radio_map.grid.floor, floors, np.full_like(floors, -1), SETTINGS)
+        smoothed = Smoothed(Filter(model), traffic.heard(radio_map.listener(site.period)))
         beliefs = np.array([weights / weights.sum(axis=0) for weights in smoothed.weights()])
         counted = ((traffic.levels != NOT_HEARD) & traffic.up & radio_map.used) * traffic.weights[..., None]
         excess_db = traffic.levels - beliefs.swapaxes(1, 2) @ radio_map.dbm

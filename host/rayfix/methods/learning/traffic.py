@@ -1,88 +1,200 @@
-"""Traffic boiled down to the stretches that have something to teach."""
+"""Traffic boiled down to the stretches that have something to teach. It holds no tag's name, and no time."""
 
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from rayfix.errors import RayfixError
+from rayfix.files import replacing
 from rayfix.methods.following.listening import LONGEST_SILENCE, Heard, Listener, held_peaks
+from rayfix.methods.unlabelled import read_visits
 from rayfix.methods.visits import Visits
+from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD
+from rayfix.site.tables import TableSource
 from rayfix_codegen.storage import Array
 
+FORMAT_VERSION = 1
+SUFFIX = ".npz"
 STRETCH_PERIODS = 40
-MOST_LOOKED_AT = 4000
-"""Stretches are drawn at random from a longer recording."""
+MOST_LEVELS = 4_000_000
+"""Periods times anchors, of all the stretches that are kept."""
+MOST_STRETCHES = 2000
+LOOKED_AT = 10
+"""Of a long recording, this many times as many stretches are drawn as can be kept."""
 SETTLING_PERIODS = 4
 """Until a tag has been heard this often, it seems to move whether it does or not."""
 STAY_PERIODS = 2.0
 """However long a tag rests, it has shown one place. That counts as this many periods of walking."""
 SAME_PLACE_DB = 2.0
+_ARRAYS = ("levels", "up", "silences", "moving")
 
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """Stretches lie side by side, as [steps, stretches, ...]. A step is a period in which the tag was heard."""
+    """Stretches lie side by side, oldest first, as [steps, stretches, ...]. A step is a period with a reading."""
 
+    anchor_ids: tuple[str, ...]
+    period_s: float
     levels: Array
     """A stretch that has ended has none."""
     up: Array
     silences: Array
     """The periods that were left out before each step."""
-    weights: Array
-    """How much each step counts: 1 in motion, and little at rest."""
+    moving: Array
+    """How surely the tag moves, from 0 to 1."""
+
+    @classmethod
+    def of(cls, site: Site, source: "TableSource | Traffic") -> "Traffic":
+        """Take readings, a log, or traffic that was kept."""
+        if is_kept(source):
+            source = cls.load(Path(str(source)))
+        if isinstance(source, Traffic):
+            return source._on(site)
+        traffic = _with_motion(_stretches(site, read_visits(site, source)))
+        return traffic._distinct().thinned(_most_stretches(site, len(traffic.levels)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Traffic":
+        try:
+            with np.load(path) as kept:
+                if kept["format"] > FORMAT_VERSION:
+                    raise RayfixError(f"{path} was made by a newer rayfix: upgrade rayfix")
+                return cls(tuple(kept["anchor_ids"].tolist()), kept["period_s"].item(), *(kept[a] for a in _ARRAYS))
+        except (RayfixError, OSError):
+            raise
+        except Exception as error:  # zip, zlib and NumPy each fail in their own ways
+            raise RayfixError(f"{path} is damaged, or isn't traffic that rayfix kept: restore or delete it") from error
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, format=FORMAT_VERSION, **vars(self))
 
     def __len__(self) -> int:
         return int(self.levels.shape[1])
 
     def __getitem__(self, stretches: Array) -> "Traffic":
-        return Traffic(*(values[:, stretches] for values in (self.levels, self.up, self.silences, self.weights)))
+        return replace(self, **{name: getattr(self, name)[:, stretches] for name in _ARRAYS})
+
+    @property
+    def active(self) -> Array:
+        """Which steps there are."""
+        active: Array = (self.levels != NOT_HEARD).any(axis=2)
+        return active
+
+    @property
+    def weights(self) -> Array:
+        """How much each step counts: 1 in motion, and little at rest."""
+        active = self.active
+        resting = STAY_PERIODS / np.maximum(active.sum(axis=0), STAY_PERIODS)
+        weights: Array = (self.moving + (1 - self.moving) * resting) * active
+        return weights
+
+    @property
+    def walks(self) -> Array:
+        """Which stretches show a tag on the move. Each of the others shows one place."""
+        walks: Array = self.moving.sum(axis=0) > 0.25 * self.active.sum(axis=0)
+        return walks
+
+    @property
+    def walked_s(self) -> float:
+        return float((self.active + self.silences)[:, self.walks].sum() * self.period_s)
+
+    @property
+    def checksums(self) -> Array:
+        """What tells each stretch from the others."""
+        steps = self.active.sum(axis=0)
+        return np.array([zlib.crc32(self.levels[:n, index].tobytes()) for index, n in enumerate(steps)], np.uint32)
 
     def heard(self, listener: Listener) -> list[Heard]:
         return list(listener.without_holding().replay(self.levels, self.up, self.silences))
 
+    def followed_by(self, newer: "Traffic", site: Site) -> "Traffic":
+        parts = [self._on(site), newer._on(site)]
+        steps = max(len(part.levels) for part in parts)
+        both = _empty(site, steps, len(parts[0]) + len(parts[1]))
+        for part, stretches in zip(parts, (slice(len(parts[0])), slice(len(parts[0]), None)), strict=True):
+            for name in _ARRAYS:
+                getattr(both, name)[: len(part.levels), stretches] = getattr(part, name)
+        firsts = np.sort(np.unique(both.checksums, return_index=True)[1])
+        return both[firsts]._distinct().thinned(_most_stretches(site, steps))
 
-def informative_traffic(visits: Visits, listener: Listener, most: int, rng: np.random.Generator) -> Traffic:
-    """Return up to `most` stretches: those in motion first, and only one for each place at which tags rest."""
-    traffic = _stretches(visits, listener, rng)
-    heard = traffic.heard(listener)
-    moving, active = np.array([now.moving for now in heard]), np.array([now.any for now in heard])
-    settled = active & (active.cumsum(axis=0) > SETTLING_PERIODS)
-    moving = np.where(settled, moving, (moving * settled).sum(axis=0) / np.maximum(settled.sum(axis=0), 1))
-    weights = (moving + (1 - moving) * STAY_PERIODS / np.maximum(active.sum(axis=0), STAY_PERIODS)) * active
-    walks = (moving * active).sum(axis=0) > 0.25 * active.sum(axis=0)
-    rests = _distinct(traffic.levels.max(axis=0), np.flatnonzero(~walks & active.any(axis=0)), most)
-    kept = np.sort(np.append(np.flatnonzero(walks), rests)[:most]).astype(int)
-    return Traffic(traffic.levels, traffic.up, traffic.silences, weights)[kept]
+    def thinned(self, most: int) -> "Traffic":
+        """Keep the newest stretches near each anchor, so that a busy corridor can't crowd out a quiet room."""
+        loudest = (self.levels.astype(np.int16) - NOT_HEARD).sum(axis=0).argmax(axis=1)
+        walks = self.walks
+        newer_alike = pd.Series(loudest).groupby([loudest, walks]).cumcount(ascending=False).to_numpy()
+        return self[np.sort(np.argsort(newer_alike * np.where(walks, 1, 4), kind="stable")[:most])]
+
+    def _distinct(self) -> "Traffic":
+        """Keep only the newest stretch of each place at which tags rest, whatever their strengths."""
+        peaks_dbm, kept = self.levels.max(axis=0), self.walks
+        heard, places = peaks_dbm != NOT_HEARD, np.zeros(0, int)
+        for rest in np.flatnonzero(~kept & heard.any(axis=1))[::-1]:
+            own = np.flatnonzero(heard[rest])
+            both = heard[np.ix_(places, own)]
+            shared = both.sum(axis=1).clip(1)
+            apart_db = (peaks_dbm[np.ix_(places, own)] - peaks_dbm[rest, own].astype(np.float32)) * both
+            apart_db = np.abs(apart_db - (apart_db.sum(axis=1) / shared)[:, None]) * both
+            if not ((apart_db.sum(axis=1) < SAME_PLACE_DB * shared) & (2 * both.sum(axis=1) > len(own))).any():
+                places = np.append(places, rest)
+            if len(places) == MOST_STRETCHES:
+                break
+        kept[places] = True
+        return self[kept]
+
+    def _on(self, site: Site) -> "Traffic":
+        """Return it for the site's anchors as they are now. Levels of another period teach nothing."""
+        if self.period_s != site.period:
+            return _empty(site, 1, 0)
+        moved = replace(_empty(site, *self.silences.shape), silences=self.silences, moving=self.moving)
+        _, old, new = np.intersect1d(self.anchor_ids, site.anchor_ids, return_indices=True)
+        moved.levels[..., new], moved.up[..., new] = self.levels[..., old], self.up[..., old]
+        return moved
 
 
-def _stretches(visits: Visits, listener: Listener, rng: np.random.Generator) -> Traffic:
+def is_kept(source: object) -> bool:
+    """Whether it names a file that `Traffic.save` wrote."""
+    return isinstance(source, str | Path) and Path(source).suffix == SUFFIX
+
+
+def _most_stretches(site: Site, steps: int) -> int:
+    return min(MOST_LEVELS // (steps * len(site.anchors)), MOST_STRETCHES)
+
+
+def _empty(site: Site, steps: int, stretches: int) -> Traffic:
+    levels = np.full((steps, stretches, len(site.anchors)), NOT_HEARD, np.int8)
+    silences, moving = np.zeros((steps, stretches), np.uint8), np.zeros((steps, stretches), np.float32)
+    return Traffic(tuple(site.anchor_ids), site.period, levels, np.zeros(levels.shape, bool), silences, moving)
+
+
+def _stretches(site: Site, visits: Visits) -> Traffic:
     heard_rows = np.unique(visits.reading_row)
     pieces = [
         piece
         for start, stop in pairwise(np.searchsorted(heard_rows, visits.bounds))
         for piece in np.array_split(heard_rows[start:stop], -(-(stop - start) // STRETCH_PERIODS))
     ]
-    pieces = [pieces[index] for index in rng.permutation(len(pieces))[:MOST_LOOKED_AT]]
-    shape = max(map(len, pieces)), len(pieces), len(listener.used)
-    levels, up, silences = np.full(shape, NOT_HEARD, np.int8), np.ones(shape, bool), np.zeros(shape[:2], int)
+    steps = max(map(len, pieces))
+    drawn = np.random.default_rng(0).permutation(len(pieces))[: LOOKED_AT * _most_stretches(site, steps)]
+    pieces = sorted((pieces[index] for index in drawn), key=lambda rows: visits.period[rows[0]])
+    traffic = _empty(site, steps, len(pieces))
     for index, rows in enumerate(pieces):
         rssi = visits.heard(rows[0], rows[-1] + 1)[rows - rows[0]]
-        levels[: len(rows), index] = held_peaks(rssi, rows, np.zeros(len(rows)), listener.period_s)
-        up[: len(rows), index] = visits.up(rows)
-        silences[1 : len(rows), index] = np.minimum(np.diff(rows) - 1, LONGEST_SILENCE)
-    return Traffic(levels, up, silences, np.ones(shape[:2]))
+        traffic.levels[: len(rows), index] = held_peaks(rssi, rows, np.zeros(len(rows)), site.period)
+        traffic.up[: len(rows), index] = visits.up(rows)
+        traffic.silences[1 : len(rows), index] = np.minimum(np.diff(rows) - 1, LONGEST_SILENCE)
+    return traffic
 
 
-def _distinct(peaks_dbm: Array, candidates: Array, most: int) -> Array:
-    """Return the candidates whose peaks differ from those of all the earlier ones, whatever the tags' strengths."""
-    kept: list[int] = []
-    for candidate in candidates:
-        both = (peaks_dbm[kept] != NOT_HEARD) & (peaks_dbm[candidate] != NOT_HEARD)
-        apart_db = np.ma.array(peaks_dbm[kept] - peaks_dbm[candidate].astype(float), mask=~both)
-        alike = np.abs(apart_db - apart_db.mean(axis=1, keepdims=True)).mean(axis=1).filled(np.inf) < SAME_PLACE_DB
-        if not (alike & (2 * both.sum(axis=1) > (peaks_dbm[candidate] != NOT_HEARD).sum())).any():
-            kept.append(candidate)
-        if len(kept) == most:
-            break
-    return np.array(kept, int)
+def _with_motion(traffic: Traffic) -> Traffic:
+    listener = Listener(traffic.period_s, (True,) * len(traffic.anchor_ids), holding=False)
+    moving = np.array([now.moving for now in listener.replay(traffic.levels, traffic.up, traffic.silences)])
+    active = traffic.active
+    settled = active & (active.cumsum(axis=0) > SETTLING_PERIODS)
+    moving = np.where(settled, moving, (moving * settled).sum(axis=0) / np.maximum(settled.sum(axis=0), 1))
+    return replace(traffic, moving=(moving * active).astype(np.float32))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from rayfix.methods.lesson import Lesson
 from rayfix.methods.radiomap import field, scatter
 from rayfix.methods.radiomap.field import Process, View
 from rayfix.methods.radiomap.map import LOUDEST_DBM, QUIETEST_DBM, Grid, Noise, RadioMap
@@ -39,8 +40,8 @@ class Fitted:
     """[folds, cells, anchors]: the map as it would be without each fold."""
     variances: Array | None = None
     """Of the shapes in the survey's Gaussian process."""
-    learnt: bool = False
-    """Whether traffic has corrected the map."""
+    lesson: Lesson | None = None
+    """What traffic taught, if it has corrected the map."""
     simulated: RadioMap | None = None
     """The map on which to simulate, if it is a special one."""
 

@@ -9,6 +9,7 @@ from rayfix.gateway_memory import READER_BYTES
 from rayfix.methods.base import FLOOR, Progress
 from rayfix.methods.following.borders import Borders
 from rayfix.methods.learning.fitting import learn
+from rayfix.methods.learning.traffic import Traffic
 from rayfix.methods.options import ANY_BOARD, Options
 from rayfix.methods.radiomap import zones
 from rayfix.methods.radiomap.budget import TooLarge, memory_used
@@ -21,7 +22,6 @@ from rayfix.methods.tracker.filter import Filter
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.methods.tracker.model import TrackerModel
 from rayfix.methods.tracker.tuning import simulated_walks, tune
-from rayfix.methods.unlabelled import read_visits
 from rayfix.methods.visits import follow_samples
 from rayfix.text import counted
 
@@ -87,7 +87,7 @@ def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progr
     learnt: list[str] = []
     if options.unlabelled is not None:
         progress("Learning from the unlabelled readings", 0.15)
-        fitted, learnt = learn(study.site, fitted, read_visits(study.site, options.unlabelled), study.random())
+        fitted, learnt = learn(study.site, fitted, Traffic.of(study.site, options.unlabelled))
     walks = simulated_walks(fitted, study.site.period, rng)
     model = _untuned(study, fitted.map)
     model = tune(model, fitted, walks, rng, lambda done: progress("Tuning the tracker", 0.3 + 0.6 * done))
@@ -110,5 +110,6 @@ def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progr
         expected_error_m=expected.mean_m,
         cell_error_m=expected.cell_m,
         notes=(*notes, *learnt, *advice),
-        learnt_from_traffic=fitted.learnt,
+        learnt_from_traffic=fitted.lesson is not None,
+        lesson=fitted.lesson,
     )

@@ -1,0 +1,45 @@
+"""Train a model again with the traffic that has come since, and keep the new one only if it is better."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rayfix.errors import RayfixError
+from rayfix.methods.base import Progress, no_progress
+from rayfix.methods.learning.judging import HELD_OUT, is_better
+from rayfix.methods.learning.traffic import Traffic
+from rayfix.methods.tracker.locator import Tracker
+from rayfix.model.model import Model
+from rayfix.model.training import load_samples, train
+from rayfix.site.schema import Site
+
+FEWEST_JUDGES = 2
+
+
+def can_learn(model: Model) -> bool:
+    return isinstance(model.locator, Tracker) and model.locator.has_position
+
+
+def relearn(site: Site, current: Model, kept: Path | Traffic, progress: Progress = no_progress) -> Model | None:
+    """Return a model that is trained as `current` was, if it does better on traffic that neither has seen."""
+    assert isinstance(current.locator, Tracker)
+    if current.survey_digest is not None and load_samples(site)[1].digest() != current.survey_digest:
+        raise RayfixError("the model wasn't trained on the site's survey as it is now: train it again")
+    traffic, lesson = Traffic.of(site, kept), current.locator.lesson
+    unseen = np.flatnonzero(~np.isin(traffic.checksums, lesson.stretches if lesson else []))
+    if len(judges := unseen[::-HELD_OUT]) < FEWEST_JUDGES:
+        return None
+    model = train(
+        site,
+        current.method,
+        no_survey=current.survey_digest is None,
+        progress=progress,
+        board=current.board,
+        tags=max(current.tags, len(site.tags)),
+        unlabelled=traffic[np.delete(np.arange(len(traffic)), judges)],
+    )
+    if not (isinstance(model.locator, Tracker) and model.locator.lesson):
+        return None
+    if current.site.anchor_ids != site.anchor_ids:
+        return model  # it has beaten the unlearnt model of these anchors, and the current one is of others
+    return model if is_better(site, model.locator.model.map, current.locator.model.map, traffic[judges]) else None
