@@ -12,13 +12,13 @@ from sklearn.svm import SVR
 from rayfix import RayfixError, load_site, train
 from rayfix.methods.assessment import fit_and_assess
 from rayfix.methods.base import Unsupported, no_progress
+from rayfix.methods.cascade import read_unlabelled
 from rayfix.methods.densities import STRAY_DENSITY
 from rayfix.methods.history import Window
 from rayfix.methods.knn import Knn
 from rayfix.methods.options import CHOICES, METHOD_OPTIONS, Options
 from rayfix.methods.ranging import SVR_ROWS, fit_ranging, training_rows
 from rayfix.methods.trilateration import trilaterate
-from rayfix.methods.unlabelled import read_unlabelled
 from rayfix.model.training import load_samples
 from rayfix.radio.pathloss import NEAREST_M
 from rayfix.radio.paths import paths

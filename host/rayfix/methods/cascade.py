@@ -7,8 +7,8 @@ import numpy as np
 from rayfix.errors import RayfixError
 from rayfix.methods.assessment import fit_and_assess
 from rayfix.methods.base import Locator, Progress, locating_arguments, no_progress
-from rayfix.methods.history import HistoryLocator, centimetres, surveyed
-from rayfix.methods.learning.traffic import Traffic, is_kept
+from rayfix.methods.history import HistoryLocator, Window, centimetres, surveyed
+from rayfix.methods.learning.traffic import is_kept
 from rayfix.methods.options import Options
 from rayfix.methods.perceptron import fit_perceptron
 from rayfix.methods.ranging import MlpRanging, Ranging, Strongest, fit_ranging, ranging_window, training_rows
@@ -49,7 +49,7 @@ class Cascade(HistoryLocator):
         samples = surveyed(samples, "cascade")
         unlabelled = None
         if options.unlabelled is not None:
-            unlabelled = Strongest.of(_unlabelled_histories(site, options.unlabelled, window, options.seed), k)
+            unlabelled = Strongest.of(read_unlabelled(site, options.unlabelled, window, options.seed), k)
         return fit_and_assess(
             lambda part: cls._learn(site, part, unlabelled, options), site, samples, options, progress
         )
@@ -145,9 +145,9 @@ def _describe(ranging: Ranging, options: Options, units: int) -> str:
     return f"k = {ranging.k}, n = {ranging.window.periods}: {first}, then {3 * ranging.k}-{units}-2 position network"
 
 
-def _unlabelled_histories(site: Site, source: TableSource | Traffic, window: Window, seed: int) -> Array:
+def read_unlabelled(site: Site, source: TableSource, window: Window, seed: int) -> Array:
     """Return the histories of randomly chosen periods in which one of the window's anchors heard a tag."""
-    if isinstance(source, Traffic) or is_kept(source):
+    if is_kept(source):
         raise RayfixError("the cascade can't learn from kept traffic: give --unlabelled readings, or a log")
     visits = read_visits(site, source)
     if not np.isin(visits.reading_anchor, window.anchors).any():

@@ -8,7 +8,6 @@ from rayfix.errors import RayfixError
 from rayfix_codegen.boards import Board, board_named
 
 if TYPE_CHECKING:
-    from rayfix.methods.learning.traffic import Traffic
     from rayfix.site.schema import Site
     from rayfix.site.tables import TableSource
 
@@ -55,7 +54,7 @@ class Options:
     n: int | None = None
     """How many periods of history make a fix."""
     ranging: str | None = None
-    unlabelled: "TableSource | Traffic | None" = None
+    unlabelled: "TableSource | None" = None
     density: str | None = None
     combine: str | None = None
     grid_m: float | None = None

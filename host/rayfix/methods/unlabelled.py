@@ -39,7 +39,7 @@ def name_of(source: TableSource) -> str:
 
 def _refuse_trial(path: Path) -> None:
     for spelling in path, path.resolve():
-        if (truth := spelling.withname_of(spelling.stem + TRUTH_SUFFIX)).exists():
+        if (truth := spelling.with_name(spelling.stem + TRUTH_SUFFIX)).exists():
             raise RayfixError(
                 f"{path} is a trial, since {truth.name} lies beside it, and training on a trial would flatter the "
                 "result: give --unlabelled other readings, such as those from `rayfix export LOG --readings`"

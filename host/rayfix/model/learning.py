@@ -1,6 +1,8 @@
 """Train a model again with the traffic that has come since, and keep the new one only if it is better."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +22,7 @@ def can_learn(model: Model) -> bool:
     return isinstance(model.locator, Tracker) and model.locator.has_position
 
 
-def relearn(site: Site, current: Model, kept: Path | Traffic, progress: Progress = no_progress) -> Model | None:
+def relearn(site: Site, current: Model, kept: Path, progress: Progress = no_progress) -> Model | None:
     """Return a model that is trained as `current` was, if it does better on traffic that neither has seen."""
     assert isinstance(current.locator, Tracker)
     if current.survey_digest is not None and load_samples(site)[1].digest() != current.survey_digest:
@@ -29,15 +31,11 @@ def relearn(site: Site, current: Model, kept: Path | Traffic, progress: Progress
     unseen = np.flatnonzero(~np.isin(traffic.checksums, lesson.stretches if lesson else []))
     if len(judges := unseen[::-HELD_OUT]) < FEWEST_JUDGES:
         return None
-    model = train(
-        site,
-        current.method,
-        no_survey=current.survey_digest is None,
-        progress=progress,
-        board=current.board,
-        tags=max(current.tags, len(site.tags)),
-        unlabelled=traffic[np.delete(np.arange(len(traffic)), judges)],
-    )
+    tags = max(current.tags, len(site.tags))
+    with TemporaryDirectory() as folder:
+        traffic[np.delete(np.arange(len(traffic)), judges)].save(rest := Path(folder) / kept.name)
+        options: dict[str, Any] = {"board": current.board, "tags": tags, "unlabelled": rest}
+        model = train(site, current.method, no_survey=current.survey_digest is None, progress=progress, **options)
     if not (isinstance(model.locator, Tracker) and model.locator.lesson):
         return None
     if current.site.anchor_ids != site.anchor_ids:

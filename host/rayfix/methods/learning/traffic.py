@@ -49,12 +49,10 @@ class Traffic:
     """How surely the tag moves, from 0 to 1."""
 
     @classmethod
-    def of(cls, site: Site, source: "TableSource | Traffic") -> "Traffic":
+    def of(cls, site: Site, source: TableSource) -> "Traffic":
         """Take readings, a log, or traffic that was kept."""
         if is_kept(source):
-            source = cls.load(Path(str(source)))
-        if isinstance(source, Traffic):
-            return source._on(site)
+            return cls.load(Path(str(source)))._on(site)
         traffic = _with_motion(_stretches(site, read_visits(site, source)))
         return traffic._distinct().thinned(_most_stretches(site, len(traffic.levels)))
 
