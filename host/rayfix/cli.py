@@ -11,6 +11,7 @@ import typer
 
 from rayfix import commands
 from rayfix.errors import RayfixError
+from rayfix.signals import wake_main_thread_on_signals
 from rayfix.text import printable
 from rayfix_codegen.errors import CodegenError
 
@@ -45,6 +46,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    wake_main_thread_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     for package in ("rayfix", "rayfix_codegen"):

@@ -6,24 +6,13 @@ import resource
 import signal
 import sqlite3
 import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from fed_monitor import TAGS
 
-from support.tools import eventually, rayfix
-
-
-@contextlib.contextmanager
-def started(*arguments, **streams):
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    with subprocess.Popen([sys.executable, *map(str, arguments)], text=True, **streams) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+from support.tools import eventually, rayfix, started
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import subprocess
@@ -22,6 +23,17 @@ def eventually(check, timeout_s=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return result
+
+
+@contextlib.contextmanager
+def started(*arguments, **streams):
+    """Run Python in the background."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    with subprocess.Popen([sys.executable, *map(str, arguments)], text=True, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def rayfix(*arguments, check=True, timeout=300, **options):

@@ -58,7 +58,7 @@ class Mailer:
     def __init__(self, session: Session, stop: threading.Event) -> None:
         self._session = session
         self._stop = stop
-        self._inboxes: dict[Member, queue.SimpleQueue[bytes]] = {}
+        self._inboxes: dict[Member, queue.Queue[bytes]] = {}
 
     @contextlib.contextmanager
     def listening(self) -> Iterator["Mailer"]:
@@ -70,7 +70,7 @@ class Mailer:
 
     def exchange(self, member: Member, mail: bytes, read: Callable[[bytes], Answer | None]) -> Answer:
         """Send mail until an answer comes that `read` makes something of."""
-        inbox = self._inboxes[member] = queue.SimpleQueue()
+        inbox = self._inboxes[member] = queue.Queue()
         deadline = time.monotonic() + SILENCE_S
         while time.monotonic() < deadline:
             if self._stop.is_set():

@@ -22,7 +22,7 @@ _POLL_S = 0.1
 class Conversation:
     """`run` and `heartbeat` are the gateway's, as they were when it was greeted."""
 
-    def __init__(self, session: Session, records: queue.SimpleQueue[Record], running: Future[None]) -> None:
+    def __init__(self, session: Session, records: queue.Queue[Record], running: Future[None]) -> None:
         self.session = session
         self._records = records
         self._running = running
@@ -60,7 +60,7 @@ class Conversation:
 
 @contextlib.contextmanager
 def converse(port: str | None) -> Iterator[Conversation]:
-    records: queue.SimpleQueue[Record] = queue.SimpleQueue()
+    records: queue.Queue[Record] = queue.Queue()
 
     def keep(batch: list[Record]) -> None:
         for record in batch:

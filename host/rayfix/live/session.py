@@ -1,7 +1,6 @@
 """The live pipeline: sources and inputs, then the live state, the log and the alerts, then the outputs."""
 
 import contextlib
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rayfix.gateway.source import Source
 from rayfix.live.delivery import Delivery, Subscribers
+from rayfix.live.inbox import Inbox
 from rayfix.live.interfaces import Input, Output
 from rayfix.live.losses import LossWarnings
 from rayfix.live.state import LiveState
@@ -42,7 +42,7 @@ class Session:
         self._inputs: list[Input] = []
         self._subscribers, self._losses = Subscribers(), LossWarnings()
         self._deliveries = [Delivery(self._subscribers)]
-        self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._inbox: Inbox[Callable[[], object]] = Inbox()
         self._passed: list[Record] = []
         self._threads: list[threading.Thread] = []
         self._tick_at = 0.0
@@ -164,7 +164,7 @@ class Session:
             self.on_source_end(None)
 
     def _is_backed_up(self) -> bool:
-        return self._inbox.qsize() > MOST_WAITING or any(one.is_lossless and one.is_full for one in self._deliveries)
+        return len(self._inbox) > MOST_WAITING or any(one.is_lossless and one.is_full for one in self._deliveries)
 
     def _dispatch_all(self) -> None:
         """Each step of the winding up is taken even if the one before it fails."""
@@ -185,10 +185,8 @@ class Session:
             delivery.finish()
 
     def _dispatch(self, wait_s: float, inputs: Sequence[Input]) -> None:
-        with contextlib.suppress(queue.Empty):
-            self._inbox.get(timeout=wait_s)()
-            for _ in range(self._inbox.qsize()):
-                self._inbox.get_nowait()()
+        for function in self._inbox.take(wait_s):
+            function()
         if time.monotonic() >= self._tick_at:
             self._tick_at = time.monotonic() + TICK_S
             for gateway, events in self.state.tick() or [(HOST, [])]:
