@@ -88,7 +88,7 @@ def test_espresense_nodes_locate_a_listed_tag_across_a_broker_restart(folder, tm
             heard.publish("homeassistant/status", "online")
             eventually(lambda: len(heard.on("homeassistant/sensor/+/config")) > announced)
             process.kill()
-            eventually(lambda: heard.on("rayfix/lab/status")[-2:] == ["online", "offline"])
+            eventually(lambda: heard.on("rayfix/lab/status") == ["online", "offline"])
     readings = rayfix("export", tmp_path / "log", "--readings").stdout
     assert "phone:jo" in readings and "passer-by" not in readings
 

@@ -1,6 +1,8 @@
 """One connection, and what is published on it, with a real Mosquitto."""
 
 import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -28,6 +30,46 @@ def test_the_late_will_of_a_broken_connection_does_not_leave_a_running_host_offl
         eventually(lambda: heard.on(STATUS))
         heard.publish(STATUS, "offline", retain=True)
         eventually(lambda: broker.deliver() or heard.on(STATUS) == ["online", "offline", "online"], 60)
+
+
+def test_other_threads_subscribe_and_publish_while_a_new_last_will_takes_a_new_connection(
+    mosquitto, broker, monkeypatch, caplog
+):
+    def use():
+        broker.subscribe(["in"], lambda *message: received.append(message))
+        broker.publish("out", "event", reliable=True)
+
+    def send_connect_late(*arguments):
+        pool.submit(use).result()
+        return send_connect(*arguments)
+
+    received, send_connect = [], broker._client._send_connect
+    with mosquitto, Listener(mosquitto) as heard, ThreadPoolExecutor(1) as pool:
+        heard.publish("in", "report", retain=True)
+        monkeypatch.setattr(broker._client, "_send_connect", send_connect_late)
+        broker.set_status_topic(STATUS)
+        assert not broker.error
+        eventually(lambda: broker.deliver() or (received and heard.on("out") and heard.on(STATUS)))
+        assert (heard.on("out"), heard.on(STATUS), caplog.get_records("call")) == (["event"], ["online"], [])
+
+
+def test_online_is_said_once_when_the_dispatcher_notices_a_reconnection_first(mosquitto, broker):
+    def connected_late(*arguments):
+        eventually(lambda: not broker.error)
+        on_connect(*arguments)
+        is_connected.set()
+
+    with mosquitto:
+        broker.set_status_topic(STATUS)
+        eventually(lambda: not broker.unconfirmed())
+        on_connect, is_connected = broker._client.on_connect, threading.Event()
+        broker._client.on_connect = connected_late
+    with mosquitto, Listener(mosquitto) as heard:
+        eventually(lambda: broker.error)
+        eventually(lambda: broker.deliver() or is_connected.is_set())
+        broker.publish("out", "last", reliable=True)
+        eventually(lambda: heard.on("out"))
+    assert heard.on(STATUS) == ["online"]
 
 
 def test_events_wait_through_an_outage_in_which_more_fixes_are_dropped_than_mqtt_has_ids(mosquitto, broker):

@@ -73,7 +73,11 @@ class Client:
         return self.send("site", "PUT", site=saved["site"] | changes, revision=saved["revision"])
 
     def wait_for_gateway(self, state="live"):
-        eventually(lambda: self.get("status")["gateway"]["state"] == state)
+        try:
+            eventually(lambda: self.get("status")["gateway"]["state"] == state)
+        except AssertionError as error:
+            error.add_note(f"{self.get('status')['gateway']}; failure: {self.station and self.station.failure!r}")
+            raise
 
     def run_job(self, name, **body):
         self.send(name, **body)

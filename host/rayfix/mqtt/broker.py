@@ -8,7 +8,8 @@ import ssl
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
@@ -52,6 +53,8 @@ class Broker:
         self._online = True
         self._inbox: queue.SimpleQueue[MQTTMessage] = queue.SimpleQueue()
         self._answered, self._reconnecting = threading.Event(), threading.Lock()
+        self._calling = threading.RLock()
+        self._deferred: list[Callable[[], object]] | None = None
         self._refusal: ReasonCode | None = None
         self._lost = self._unreadable = 0
         self._heard_at, self._probed_at, self._report_at = time.monotonic(), 0.0, 0.0
@@ -89,12 +92,12 @@ class Broker:
         self._purposes += [purpose] if purpose and topics[0] not in self._handlers else []
         for topic in topics:
             self._handlers[topic] = re.compile(re.escape(topic).replace(r"\+", "[^/]*")), handler
-        self._client.subscribe([(topic, 1) for topic in topics])
+        self._call(self._client.subscribe, [(topic, 1) for topic in topics])
 
     def unsubscribe(self, handler: Handler) -> None:
         for topic in [topic for topic, (_, its) in self._handlers.copy().items() if its == handler]:
             del self._handlers[topic]
-            self._client.unsubscribe(topic)
+            self._call(self._client.unsubscribe, topic)
 
     def deliver(self) -> None:
         """Hand over what has come, and check that the broker still answers."""
@@ -117,7 +120,7 @@ class Broker:
         """Stop listening, and hand over all that the broker has already taken for this host."""
         if self._handlers and not self.error:
             self._answered.clear()
-            self._client.unsubscribe(list(self._handlers))
+            self._call(self._client.unsubscribe, list(self._handlers))
             deadline = time.monotonic() + PATIENCE_S
             while not self.error and not (self._answered.is_set() and time.monotonic() > self._heard_at + QUIET_S):
                 if time.monotonic() > deadline:
@@ -140,18 +143,7 @@ class Broker:
 
     def publish(self, topic: str, payload: str, reliable: bool = False, retain: bool = False) -> None:
         """A reliable message waits for a broker that is away. Any other is dropped, and counted."""
-        if not reliable and not self._client.is_connected():
-            # The client would use up an id on it, and ids that come round again displace what waits.
-            self._lost += count_drops("mqtt_lost")
-            return
-        sent = self._client.publish(topic, payload, int(reliable), retain)
-        if reliable and sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
-            sent.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # it is queued, and otherwise couldn't be asked about
-            self._reliable.append(sent)
-        if sent.rc == MQTTErrorCode.MQTT_ERR_SUCCESS:
-            self._last = sent
-        else:
-            self._lost += count_drops("mqtt_lost")
+        self._call(self._publish, topic, payload, reliable, retain)
 
     def unconfirmed(self) -> int:
         """Return how many reliable messages the broker has yet to take."""
@@ -166,6 +158,42 @@ class Broker:
             if self._client.is_connected() and not self.error:
                 with contextlib.suppress(RuntimeError):  # the connection went meanwhile
                     sent.wait_for_publish(max(0.01, deadline - time.monotonic()))
+
+    def _call(self, function: Callable[..., object], *arguments: object) -> None:
+        """Use the client now, or once it has been restarted."""
+        with self._calling:
+            if self._deferred is None:
+                function(*arguments)
+            else:
+                self._deferred.append(partial(function, *arguments))
+
+    @contextlib.contextmanager
+    def _deferring_calls(self) -> Iterator[None]:
+        """The client is thread-safe only while its own thread runs: otherwise a call may raise, or precede CONNECT."""
+        deferred: list[Callable[[], object]] = []
+        with self._calling:
+            self._deferred = deferred
+        try:
+            yield
+        finally:
+            with self._calling:
+                self._deferred = None
+                for call in deferred:
+                    call()
+
+    def _publish(self, topic: str, payload: str, reliable: bool, retain: bool) -> None:
+        if not reliable and not self._client.is_connected():
+            # The client would use up an id on it, and ids that come round again displace what waits.
+            self._lost += count_drops("mqtt_lost")
+            return
+        sent = self._client.publish(topic, payload, int(reliable), retain)
+        if reliable and sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+            sent.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # it is queued, and otherwise couldn't be asked about
+            self._reliable.append(sent)
+        if sent.rc == MQTTErrorCode.MQTT_ERR_SUCCESS:
+            self._last = sent
+        else:
+            self._lost += count_drops("mqtt_lost")
 
     def _connect(self) -> str | None:
         """Return what went wrong, if anything."""
@@ -189,14 +217,15 @@ class Broker:
 
     def _reconnect(self, topic: str | None) -> None:
         self.set_online(False)
-        self._disconnect()
-        self.unsubscribe(self._correct_status)
-        self._status_topic, self._online = topic, True
-        self._client.will_clear()
-        if topic:
-            self._client.will_set(topic, "offline", qos=1, retain=True)
-            self.subscribe([topic], self._correct_status, f"publishing {topic.rpartition('/')[0]}/...")
-        self.open(retry=True)
+        with self._deferring_calls():
+            self._disconnect()
+            self.unsubscribe(self._correct_status)
+            self._status_topic, self._online = topic, True
+            self._client.will_clear()
+            if topic:
+                self._client.will_set(topic, "offline", qos=1, retain=True)
+                self.subscribe([topic], self._correct_status, f"publishing {topic.rpartition('/')[0]}/...")
+            self.open(retry=True)
 
     def _disconnect(self) -> None:
         self.flush()
@@ -209,13 +238,13 @@ class Broker:
             self._refusal = reason
         else:
             self._resume()
+            self._tell_status()
         self._answered.set()
 
     def _resume(self) -> None:
         self._heard_at = time.monotonic()
         if topics := [(topic, 1) for topic in self._handlers.copy()]:
-            self._client.subscribe(topics)
-        self._tell_status()
+            self._call(self._client.subscribe, topics)
         if self.error:
             self.error = None
             logger.warning("%s is back.", self.name)
@@ -230,7 +259,7 @@ class Broker:
             self._resume()
         elif now > self._heard_at + PROBE_AFTER_S:
             self._probed_at = now
-            self._client.unsubscribe(PROBE_TOPIC)
+            self._call(self._client.unsubscribe, PROBE_TOPIC)
 
     def _acknowledged(self, *_: Any) -> None:
         self._heard_at = time.monotonic()
