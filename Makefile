@@ -21,9 +21,8 @@ demo: $(VENV)
 	-@$(BIN)/python scripts/get_micropython.py
 	$(BIN)/rayfix demo
 
-# What fails on the crowded cores is run once more, alone, and must then pass.
 test: tools lint
-	$(PYTEST) $(AT_ONCE) || $(PYTEST) --last-failed
+	$(PYTEST) $(AT_ONCE)
 
 test-slow: tools
 	$(PYTEST) $(AT_ONCE) -m slow
