@@ -35,7 +35,8 @@ class Holdout:
         track = np.searchsorted(visits.bounds, np.flatnonzero(heard), side="right")
         rssi, unknown = visits.heard(0, len(heard))[heard], np.full(len(track), -1)
         nowhere = np.full((len(track), 2), np.nan)
-        samples = Samples(rssi, nowhere, unknown, unknown, visits.period[heard], track, track, visits.tag[heard])
+        period, tag = visits.period[heard], visits.tag[heard]
+        samples = Samples(rssi, nowhere, unknown, unknown, period, track, track, tag, rssi[:, :0])
         due = {
             "time": (visits.period + 1) * site.period_ms / 1000,
             "tag": np.array(stream.tags, object)[visits.tag],

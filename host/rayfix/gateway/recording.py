@@ -12,6 +12,8 @@ from rayfix.errors import RayfixError
 from rayfix.gateway.description import Description
 from rayfix.gateway.encoding import Heard
 from rayfix.records import Health, Reading, Record
+from rayfix.site.names import mac_key
+from rayfix.site.readers import without_readers
 from rayfix.site.readings import read_readings
 from rayfix.site.stream import Stream
 from rayfix_firmware.protocol import MASK
@@ -32,6 +34,7 @@ class Recording:
     def __init__(self, path: Path, description: Description) -> None:
         self._legend = legend = description.legend
         rows = read_readings(path, legend.anchors, description.listed_tags)
+        rows = without_readers(rows, {mac_key(anchor): anchor for anchor in legend.anchors}, description.listed_tags)
         self._stream = stream = Stream.of(rows, legend.period_ms)
         self._times = (rows[rows["health"].isna()] if "health" in rows else rows)["time"].to_numpy(float)
         self._order = np.lexsort((stream.tag, stream.period))

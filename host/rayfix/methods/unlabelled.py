@@ -1,11 +1,16 @@
 """Readings from unknown positions, for the tracker's map and the cascade's second network."""
 
+from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
 
 from rayfix.errors import RayfixError
 from rayfix.log.database import is_log
 from rayfix.log.sampling import sample_readings
 from rayfix.methods.visits import Visits
+from rayfix.site.links import Links, split_links
+from rayfix.site.readers import since_moves
 from rayfix.site.readings import read_readings
 from rayfix.site.schema import Site
 from rayfix.site.stream import Stream
@@ -13,8 +18,25 @@ from rayfix.site.survey import TRUTH_SUFFIX
 from rayfix.site.tables import TableSource
 
 
-def read_visits(site: Site, source: TableSource) -> Visits:
-    stream = Stream.of(read_readings(_readings(source), site.anchor_ids, site.tag_ids), site.period_ms)
+@dataclass(frozen=True, eq=False)
+class Unlabelled:
+    links: Links
+    rows: pd.DataFrame
+    """Of the tags that move."""
+
+    @classmethod
+    def read(cls, site: Site, source: TableSource) -> "Unlabelled":
+        links, rows = split_links(site, read_readings(_readings(source), site.anchor_ids, site.tag_ids))
+        return cls(links, since_moves(site, rows))
+
+    @property
+    def has_only_links(self) -> bool:
+        return bool(self.links) and bool(self.rows["tag"].isna().all())
+
+
+def read_visits(site: Site, source: TableSource | Unlabelled) -> Visits:
+    rows = source.rows if isinstance(source, Unlabelled) else Unlabelled.read(site, source).rows
+    stream = Stream.of(rows, site.period_ms)
     if not len(stream.rssi):
         raise RayfixError(
             f"{name_of(source)}: no reading is from one of this site's anchors: check that they are of this site"
@@ -33,7 +55,7 @@ def _readings(source: TableSource) -> TableSource:
     return readings
 
 
-def name_of(source: TableSource) -> str:
+def name_of(source: object) -> str:
     return str(source) if isinstance(source, str | Path) else "the unlabelled readings"
 
 

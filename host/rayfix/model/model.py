@@ -20,6 +20,7 @@ from rayfix.model.locating import fix_columns, run_program
 from rayfix.model.migration import migrated_fields, migrated_manifest, needs_migration
 from rayfix.model.steppers import FloatStepper, IntegerStepper, zone_finder
 from rayfix.records import Fix
+from rayfix.site.readers import without_readers
 from rayfix.site.readings import read_readings
 from rayfix.site.schema import Site
 from rayfix.site.stream import Stream
@@ -83,7 +84,9 @@ class Model:
 
     def fix_columns(self, readings: TableSource, *, floating: bool, smooth: bool) -> Iterator[list[Array]]:
         """Locate at once, and return the fixes in chunks, each with a column for every field of `Fix`."""
-        stream = Stream.of(read_readings(readings, self.site.anchor_ids, self.site.tag_ids), self.site.period_ms)
+        rows = read_readings(readings, self.site.anchor_ids, self.site.tag_ids)
+        stream = Stream.of(without_readers(rows, self.site.anchor_addresses, self.site.tag_ids), self.site.period_ms)
+        del rows  # a long file's take gigabytes
         visits = Visits.of(stream, self.site.away_periods)
         stepper = self.stepper(floating or smooth)
         if isinstance(stepper, IntegerStepper):

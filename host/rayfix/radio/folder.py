@@ -9,6 +9,7 @@ from rayfix.radio.movement import Track, stand
 from rayfix.radio.simulator import Radio, Simulator
 from rayfix.site.editing import save_site
 from rayfix.site.loading import SITE_FILE, SURVEY_FILE, load_site
+from rayfix.site.moves import note_places
 from rayfix.site.schema import Site
 from rayfix.site.survey import TRUTH_SUFFIX
 from rayfix.site.tables import writing_tables
@@ -50,6 +51,7 @@ def simulate_site(
         for name in trials:
             for stale in (f"{name}.csv", name + TRUTH_SUFFIX):
                 (folder / stale).unlink(missing_ok=True)
+    note_places(written, is_new_survey=True)
     return written
 
 

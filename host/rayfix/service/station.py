@@ -23,6 +23,7 @@ from rayfix.service.metrics import Metrics
 from rayfix.service.model_store import ModelFile
 from rayfix.service.ports import GatewayPorts
 from rayfix.service.supervisor import Supervisor
+from rayfix.site.moves import note_places
 from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
 from rayfix.site.store import SiteFile
@@ -67,6 +68,8 @@ class Station:
     @contextmanager
     def running(self) -> Iterator["Station"]:
         site, source = self.site, self._source
+        with suppress(RayfixError):  # a site that can't be written is still served
+            note_places(site)
         with ExitStack() as stack:
             sources = self.supervisor.open(site)
             for one in sources:

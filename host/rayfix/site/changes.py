@@ -24,6 +24,7 @@ _PARTS = {
     "plan": "picture",
     "obstacles": "furniture",
     "home": "home zone",
+    "moved": "time of the last move",
 }
 _Data = dict[str, Any]
 
@@ -59,7 +60,7 @@ class Change:
         data = draft.model_dump(mode="json")
         renames = {kind: found for kind in KEYS if (found := _renamed(kind, before, draft))}
         if len(before.floors) == 1 < len(draft.floors):
-            for entry in [*data["anchors"], *data["zones"]]:
+            for entry in [*data["anchors"], *data["zones"], *_fixed_tags(data)]:
                 entry["floor"] = entry["floor"] or before.floor_ids[0]
         _rename_references(data, renames)
         dependents = _remove_dependents(data, before)
@@ -133,11 +134,15 @@ def _renamed(kind: str, before: Site, draft: Site) -> dict[str, str]:
     return {olds[places[0]]: news[places[0]]} if old == new else {}
 
 
+def _fixed_tags(data: _Data) -> list[_Data]:
+    return [tag for tag in data["tags"] if tag["x"] is not None]
+
+
 def _rename_references(data: _Data, renames: Renames) -> None:
     def renamed(kind: str, name: str) -> str:
         return renames.get(kind, {}).get(name, name)
 
-    for entry in [*data["anchors"], *data["zones"]]:
+    for entry in [*data["anchors"], *data["zones"], *data["tags"]]:
         entry["floor"] = renamed("floor", entry["floor"])
     for anchor in data["anchors"]:
         anchor["zone"] = renamed("zone", anchor["zone"])
@@ -162,6 +167,9 @@ def _remove_dependents(data: _Data, before: Site) -> list[str]:
         if names := [entry[KEYS[kind]] for entry in data[f"{kind}s"] if entry["floor"] in floors]:
             data[f"{kind}s"] = [entry for entry in data[f"{kind}s"] if entry["floor"] not in floors]
             dependents.append(_listed(kind, names))
+    for tag in (tag for tag in data["tags"] if tag["floor"] in floors):
+        dependents.append(f"the place of {tag['name'] or tag['id']}")
+        tag.update(dict.fromkeys(["x", "y", "z", "floor"]))
     if data["network"]["gateway_anchor"] in gone("anchor"):
         data["network"]["gateway_anchor"] = None
     zones = gone("zone")
@@ -214,11 +222,12 @@ def _move_floor(data: _Data, move: Move) -> None:
     floors = {floor["id"]: floor for floor in data["floors"]}
     if not (floor := floors.get(move.floor)):
         raise RayfixError(f"there is no floor {move.floor!r}: choose one of {', '.join(floors)}")
-    anchors, zones = ([one for one in data[key] if one["floor"] in (move.floor, None)] for key in ("anchors", "zones"))
+    kinds = "anchors", "zones", "tags"
+    anchors, zones, tags = ([one for one in data[key] if one["floor"] in (move.floor, None)] for key in kinds)
     for shape in [floor["outline"], *floor["walls"], *floor["obstacles"], *(zone["polygon"] for zone in zones)]:
         for corner in shape or ():
             corner[:] = move.apply(*corner)
-    for thing in [*anchors, floor["plan"]]:
+    for thing in [*anchors, *tags, floor["plan"]]:
         if thing and thing["x"] is not None:
             thing["x"], thing["y"] = move.apply(thing["x"], thing["y"])
     if floor["plan"]:

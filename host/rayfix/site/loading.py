@@ -15,6 +15,7 @@ from rayfix.site.transaction import recover
 
 SITE_FILE = "site.toml"
 SURVEY_FILE = "survey.csv"
+LINKS_FILE = "links.csv"
 
 
 class InvalidSite(RayfixError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
+from rayfix.errors import RayfixError
 from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD, Stream
 from rayfix_codegen.storage import Array
@@ -33,6 +34,9 @@ class Samples:
     place: Array
     """A surveyed point, whoever stood there, or a stretch of a walk: what is held out as one."""
     tag: Array
+    moved_rssi: Array
+    """The columns of `rssi` for the anchors in `Site.move_times`, as surveyed. In `rssi`, one that moved after any
+    of the survey is never heard: its older rows are of another place, and without them it would seem deaf there."""
 
     @classmethod
     def of(cls, site: Site, survey: pd.DataFrame) -> "Samples":
@@ -53,7 +57,13 @@ class Samples:
         rssi = np.full((len(table), stream.anchors), NOT_HEARD, np.int8)
         np.maximum.at(rssi, (groups.ngroup().to_numpy(), stream.anchor), stream.rssi)
         floor, zone, period, tag = (table[name].to_numpy() for name in ("floor", "zone", "period", "tag"))
-        return cls(rssi, table[["x", "y"]].to_numpy(), floor, zone, period, *_tracks_and_places(table, site), tag)
+        moved = np.array([site.anchor_ids.index(anchor) for anchor in site.move_times], int)
+        labels = table[["x", "y"]].to_numpy(), floor, zone, period, *_tracks_and_places(table, site), tag
+        samples = cls(rssi, *labels, rssi[:, moved])
+        rssi[:, moved[period.min() * site.period < np.array(list(site.move_times.values()))]] = NOT_HEARD
+        if not (heard := (rssi != NOT_HEARD).any(axis=1)).any():
+            raise RayfixError("every anchor of the survey has moved since: start it afresh, or train with --no-survey")
+        return samples if heard.all() else samples[heard]
 
     @classmethod
     def joined(cls, *parts: "Samples") -> "Samples":
@@ -82,7 +92,7 @@ class Samples:
 
     def digest(self) -> str:
         """Return a hash that changes when the survey does."""
-        columns = self.rssi, self.xy, self.floor, self.zone, self.period, self.track, self.place
+        columns = self.rssi, self.xy, self.floor, self.zone, self.period, self.track, self.place, self.moved_rssi
         parts = (np.asarray(column, "<f8").tobytes() for column in columns)
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 

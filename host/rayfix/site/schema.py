@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from rayfix import limits
 from rayfix.legend import Legend
 from rayfix.site.alerts import AlertRule
-from rayfix.site.fields import Name, Point, Table
+from rayfix.site.fields import Name, Placed, Point, Table
 from rayfix.site.names import Names, mac_key
 from rayfix.site.network import Network
 from rayfix.site.schedule import TimeZone
@@ -42,22 +44,25 @@ class Floor(Table):
     plan: Plan | None = None
 
 
-class Anchor(Table):
-    id: Name
-    name: Name | None = None
-    x: float | None = None
-    y: float | None = None
-    z: float | None = None
-    floor: Name | None = None
+class Anchor(Placed):
     zone: Name | None = None
     """The room that it is in, which need not be listed."""
     mac: Mac | None = None
+    moved: bool | datetime | None = None
+    """When its reader was put where it is. True is after the whole survey, and false is never."""
 
-    @model_validator(mode="after")
-    def _whole_position(self) -> Self:
-        if (self.x is None) != (self.y is None):
-            raise ValueError("give both x and y, or neither")
-        return self
+    @field_validator("moved", mode="before")
+    @classmethod
+    def _moment(cls, value: object) -> object:
+        """A day stands for its end, so that no older reading passes for a newer one."""
+        if isinstance(value, bool | None):
+            return value
+        with suppress(ValueError, OverflowError):
+            return datetime.combine(date.fromisoformat(str(value)) + timedelta(days=1), time(), UTC)
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(str(value))
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        raise ValueError("give true, false, or the time of the move, such as 2026-03-01T12:00:00Z")
 
 
 class Zone(Table):
@@ -98,6 +103,8 @@ class Site(Table):
             self._check_floor(f"anchor {anchor.id!r}", anchor.floor, needed=anchor.x is not None or bool(anchor.zone))
         for zone in self.zones:
             self._check_floor(f"zone {zone.name!r}", zone.floor, needed=zone.polygon is not None)
+        for tag in self.tags:
+            self._check_floor(f"tag {tag.id!r}", tag.floor, needed=tag.x is not None)
         zones = set(self.zone_names)
         for tag in (tag for tag in self.tags if tag.home and tag.home not in zones):
             raise ValueError(
@@ -172,6 +179,17 @@ class Site(Table):
         return tuple(anchor.id for anchor in self.anchors)
 
     @property
+    def anchor_addresses(self) -> dict[str, str]:
+        """Each anchor's id, by the `mac_key` of a name under which another may hear it."""
+        return {mac_key(name): anchor.id for anchor in self.anchors for name in (anchor.mac, anchor.id) if name}
+
+    @property
+    def move_times(self) -> dict[str, float]:
+        """The Unix time of each anchor's move, by the ids of those that have moved."""
+        moves = {anchor.id: anchor.moved for anchor in self.anchors if anchor.moved}
+        return {anchor: math.inf if moved is True else moved.timestamp() for anchor, moved in moves.items()}
+
+    @property
     def zone_names(self) -> tuple[str, ...]:
         return tuple(zone.name for zone in self.zones)
 
@@ -189,6 +207,10 @@ class Site(Table):
 
     def floor_index(self, floor: str | None) -> int:
         return 0 if floor is None else self.floor_ids.index(floor)
+
+    def describe_place(self, x: float, y: float, floor: float) -> str:
+        """`floor` is an index."""
+        return f"({x:.1f}, {y:.1f})" + (f" on floor {self.floor_ids[int(floor)]}" if len(self.floors) > 1 else "")
 
     def anchor_positions(self) -> Array:
         """Return [anchors, 3] metres. Unknown x and y are NaN; an unknown height is the tags' own."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,6 +11,7 @@ from rayfix.errors import RayfixError
 from rayfix.site.changes import Change, Move
 from rayfix.site.editing import site_text
 from rayfix.site.loading import SITE_FILE, SURVEY_FILE, load_site, parse_site
+from rayfix.site.moves import PLACES_FILE, places_after
 from rayfix.site.schema import Site
 from rayfix.site.secrets import SECRETS_FILE, Secrets
 from rayfix.site.transaction import Transaction, flush, locked, transaction
@@ -61,6 +63,7 @@ def edit_site(
         if (change.dependents and dependents != "remove") or (reasons and dependents == "ask"):
             raise HasDependents(change.describe(), [*change.dependents, *reasons])
         if files.drafts or new_keys:
+            _follow_places(files, change)
             step = push_step(files, change.describe(), removed, renames=change.renames, move=move)
             if new_keys:
                 copy = Secrets(step.copies(folder))
@@ -68,6 +71,26 @@ def edit_site(
                 flush(copy.path)
                 Secrets(folder).write("irks", new_keys, files.draft(SECRETS_FILE))
         return Done(change.describe(), [*change.dependents, *reasons])
+
+
+def explain_move(folder: Path, anchor_id: str, has_moved: bool) -> Done:
+    """Record why an anchor isn't where it was for the survey: its reader has moved, or the drawing was wrong."""
+    with _step(folder) as files:
+        before = load_site(folder)
+        if not (anchor := next((one for one in before.anchors if one.id == anchor_id), None)):
+            raise RayfixError(f"there is no anchor {anchor_id!r}: it may have been renamed or removed elsewhere")
+        answer = {"moved": datetime.now(UTC).replace(microsecond=0) if has_moved else anchor.moved or False}
+        anchors = tuple(one.model_copy(update=answer) if one is anchor else one for one in before.anchors)
+        if (after := before.model_copy(update={"anchors": anchors})) != before:
+            files.draft(SITE_FILE).write_text(site_text(folder, after), encoding="utf-8")
+        _follow_places(files, Change(before, after), [anchor_id])
+        label = f"saying that anchor {anchor_id} {'has moved' if has_moved else 'was drawn wrongly'}"
+        return Done(push_step(files, label, {}).label if files.drafts else label)
+
+
+def _follow_places(files: Transaction, change: Change, explained: Sequence[str] = ()) -> None:
+    if places := places_after(change, explained):
+        files.draft(PLACES_FILE).write_bytes(places)
 
 
 def remove_from_survey(folder: Path, selection: "Selection | None") -> Done:

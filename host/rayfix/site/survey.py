@@ -10,6 +10,7 @@ from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells, merge_spellings, recode
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.plausibility import check_places
+from rayfix.site.readers import without_readers
 from rayfix.site.readings import READING_COLUMNS, clean_readings, one_spelling, read_readings
 from rayfix.site.schema import Site, Zone
 from rayfix.site.tables import TableSource, read_table
@@ -33,7 +34,7 @@ def read_survey(site: Site, source: TableSource | None = None) -> pd.DataFrame:
         raise RayfixError(f"{cells.origin} holds no readings: record some with `rayfix survey`")
     rows = clean_readings(_with_places(rows, cells, site), cells, site.anchor_ids, site.tag_ids)
     check_places(rows, cells, site)
-    return rows
+    return without_readers(rows, site.anchor_addresses, site.tag_ids)
 
 
 def with_surveyed_zones(site: Site, survey: pd.DataFrame) -> Site:
@@ -54,6 +55,7 @@ class Trial:
     def read(self, site: Site) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the readings, and the truth: time, tag, x, y, floor, zone."""
         readings = read_readings(self.readings_path, site.anchor_ids, site.tag_ids)
+        readings = without_readers(readings, site.anchor_addresses, site.tag_ids)
         truth, cells = read_table(self.truth_path, ("time", "tag"), PLACE_COLUMNS)
         cells.require(truth["time"])
         cells.require(truth["tag"])

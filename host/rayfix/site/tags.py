@@ -7,7 +7,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, model_validator
 
-from rayfix.site.fields import Name, Table
+from rayfix.site.fields import Name, Placed
 
 _IDENTITIES = {"mac", "ibeacon", "eddystone", "xbee"}
 _IBEACON = re.compile(r"(?:ibeacon:)?([0-9a-f-]{32,36})[-:_/, ]+(\d{1,5})[-:_/, ]+(\d{1,5})")
@@ -43,9 +43,9 @@ def spell_xbee(text: str) -> str:
 Mac = Annotated[str, AfterValidator(spell_mac)]
 
 
-class Tag(Table):
-    id: Name
-    name: Name | None = None
+class Tag(Placed):
+    """One with a place stays there, and so shows the anchors' gains."""
+
     groups: tuple[Name, ...] = ()
     home: Name | None = None
     mac: Mac | None = None

@@ -15,6 +15,7 @@ from rayfix.records import Reading
 from rayfix.site.csv_file import CsvFile
 from rayfix.site.headers import column_key
 from rayfix.site.loading import SURVEY_FILE
+from rayfix.site.moves import note_places
 from rayfix.site.readings import READING_COLUMNS
 from rayfix.site.schema import Site
 from rayfix.site.sheet import COLUMNS, Sheet, csv_lines, open_csv
@@ -84,6 +85,8 @@ class SurveyFile:
             table = self._with_columns(needed, to_cell(site.floor_ids[0]))
             keys = [column_key(title) for title in table.titles]
             lines = csv_lines(([cells.get(key, "") for key in keys] for cells in records), table.delimiter)
+            if begins:
+                note_places(site.kept_in(self.folder), is_new_survey=not before)
             start = append_lines(self.path, lines)
             self._left_as = self.revision
         if begins:

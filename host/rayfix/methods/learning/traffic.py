@@ -11,7 +11,7 @@ import pandas as pd
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix.methods.following.listening import LONGEST_SILENCE, Heard, Listener, held_peaks
-from rayfix.methods.unlabelled import read_visits
+from rayfix.methods.unlabelled import Unlabelled, read_visits
 from rayfix.methods.visits import Visits
 from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD
@@ -49,7 +49,7 @@ class Traffic:
     """How surely the tag moves, from 0 to 1."""
 
     @classmethod
-    def of(cls, site: Site, source: TableSource) -> "Traffic":
+    def of(cls, site: Site, source: TableSource | Unlabelled) -> "Traffic":
         """Take readings, a log, or traffic that was kept."""
         if is_kept(source):
             return cls.load(Path(str(source)))._on(site)
@@ -150,7 +150,7 @@ class Traffic:
         if self.period_s != site.period:
             return _empty(site, 1, 0)
         moved = replace(_empty(site, *self.silences.shape), silences=self.silences, moving=self.moving)
-        _, old, new = np.intersect1d(self.anchor_ids, site.anchor_ids, return_indices=True)
+        _, old, new = np.intersect1d(self.anchor_ids, moved.anchor_ids, return_indices=True)
         moved.levels[..., new], moved.up[..., new] = self.levels[..., old], self.up[..., old]
         return moved
 
@@ -167,7 +167,9 @@ def _most_stretches(site: Site, steps: int) -> int:
 def _empty(site: Site, steps: int, stretches: int) -> Traffic:
     levels = np.full((steps, stretches, len(site.anchors)), NOT_HEARD, np.int8)
     silences, moving = np.zeros((steps, stretches), np.uint8), np.zeros((steps, stretches), np.float32)
-    return Traffic(tuple(site.anchor_ids), site.period, levels, np.zeros(levels.shape, bool), silences, moving)
+    moves = site.move_times  # to what was kept, an anchor that has moved is another one
+    anchor_ids = tuple(f"{anchor}\n{moves[anchor]}" if anchor in moves else anchor for anchor in site.anchor_ids)
+    return Traffic(anchor_ids, site.period, levels, np.zeros(levels.shape, bool), silences, moving)
 
 
 def _stretches(site: Site, visits: Visits) -> Traffic:

@@ -82,6 +82,7 @@ def fit_mlp(study: Study, options: Options, progress: Progress) -> Mlp:
         expected_error_m=expected.mean_m,
         cell_error_m=expected.cell_m,
         notes=(chosen, *study.notes(fitted)),
+        learnt_from_traffic=fitted.from_links,
     )
 
 

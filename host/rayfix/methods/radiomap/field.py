@@ -39,11 +39,12 @@ class View:
     terms: Array
 
     @classmethod
-    def of(cls, site: Site, anchor: Array, places: Array) -> "View":
-        """`anchor` is x, y, floor and height above the tags."""
+    def of(cls, site: Site, anchor: Array, places: Array, rise_m: Array | None = None) -> "View":
+        """`anchor` is x, y, floor and height above the tags. `rise_m` is that above each place, if they differ."""
         across = places[:, :2] - anchor[:2]
         floors = np.abs(places[:, 2] - anchor[2])
-        height_m = np.hypot(anchor[3], 0.5) if anchor[3] else CLEARANCE_M
+        rise_m = anchor[3] if rise_m is None else rise_m
+        height_m = np.where(rise_m, np.hypot(rise_m, 0.5), CLEARANCE_M)
         distance_m = np.sqrt((across**2).sum(axis=1) + height_m**2 + (STOREY_M * floors) ** 2)
         walls = count_walls(places[:, :2], anchor[:2], site.floors[int(anchor[2])].walls) * (floors == 0)
         decades = np.log10(distance_m) - MIDDLE_DECADES

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from rayfix.methods.lesson import Lesson
 from rayfix.methods.radiomap import field, scatter
 from rayfix.methods.radiomap.field import Process, View
-from rayfix.methods.radiomap.map import LOUDEST_DBM, QUIETEST_DBM, Grid, Noise, RadioMap
+from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, Noise, RadioMap, tidy
 from rayfix.methods.radiomap.placement import Placement, place_anchors, stated_places
 from rayfix.methods.radiomap.stays import FOLDS, MOST_SPOTS, OTHER_FLOOR_M, Stays, as_levels, standing, totals
 from rayfix.site.samples import Samples
@@ -44,6 +44,14 @@ class Fitted:
     """What traffic taught, if it has corrected the map."""
     simulated: RadioMap | None = None
     """The map on which to simulate, if it is a special one."""
+    losses_db: Array | None = None
+    """Of each term of `View`, as the survey gives them."""
+    from_links: bool = False
+    """Whether links gave the losses and the gains, for want of a survey."""
+    doubted: tuple[int, ...] = ()
+    """The anchors that aren't used, since they may have moved."""
+    notes: tuple[str, ...] = ()
+    """What moves and links have changed, for the user."""
 
     @property
     def plausible(self) -> RadioMap:
@@ -54,14 +62,17 @@ class Fitted:
         return replace(self.map, dbm=usual_dbm + (self.map.dbm - usual_dbm) * TEXTBOOK_FLATTENING)
 
 
+def textbook_losses_db(site: Site, anchor: Array) -> Array:
+    return TEXTBOOK_WALLED_DB if site.floors[int(anchor[2])].walls else TEXTBOOK_OPEN_DB
+
+
 def textbook_dbm(site: Site, places: Array) -> Array:
     """Return [places, anchors]."""
     anchors = stated_places(site)
     dbm = np.full((len(places), len(anchors)), float(QUIETEST_DBM))
     for index in np.flatnonzero(~np.isnan(anchors[:, 0])):
-        losses = TEXTBOOK_WALLED_DB if site.floors[int(anchors[index, 2])].walls else TEXTBOOK_OPEN_DB
-        dbm[:, index] = View.of(site, anchors[index], places).terms @ losses
-    return _tidy(dbm)
+        dbm[:, index] = View.of(site, anchors[index], places).terms @ textbook_losses_db(site, anchors[index])
+    return tidy(dbm)
 
 
 def textbook_map(site: Site, grid: Grid) -> Fitted:
@@ -70,11 +81,6 @@ def textbook_map(site: Site, grid: Grid) -> Fitted:
     usual_dbm = float(np.median(dbm.max(axis=1)))
     noise = Noise(skew=0.0, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
     return Fitted(RadioMap(grid, dbm, used, noise), Placement(anchors, np.zeros(len(anchors), bool)))
-
-
-def _tidy(dbm: Array) -> Array:
-    quarters: Array = np.round(dbm.clip(QUIETEST_DBM, LOUDEST_DBM) * 4).astype(np.float32, "C") / 4
-    return quarters
 
 
 class SurveyFit:
@@ -107,7 +113,9 @@ class SurveyFit:
         dbm = self._dbm_by_fold(grid.places)
         radio_map = RadioMap(grid, dbm[-1], self.heard.sum(axis=0) > 0, self.noise)
         fold = self.stays.fold[self.stays.sample_spot]
-        return Fitted(radio_map, self.placement, self.stays.samples, fold, dbm[:-1], self.variances)
+        return Fitted(
+            radio_map, self.placement, self.stays.samples, fold, dbm[:-1], self.variances, losses_db=self.losses
+        )
 
     def dbm_at(self, places: Array) -> Array:
         """Return [places, anchors]."""
@@ -121,7 +129,7 @@ class SurveyFit:
             view, process = View.of(self.site, self.placement.anchors[anchor], places), self._process(anchor)
             between = field.covariance(self.variances, view, process.view)
             dbm[anchor] = view.terms @ self.losses + (between @ process.pulls(self._residual(anchor), FOLDS)).T
-        return _tidy(np.moveaxis(dbm, 0, -1))
+        return tidy(np.moveaxis(dbm, 0, -1))
 
     def _heard_dbm(self) -> Array:
         summed = totals(self.stays.spot, self.stay_weight * (self.stays.mean_dbm - self.offsets_db[:, None]))

@@ -50,7 +50,8 @@ def unseen_tracks(
             dbm = fitted.fold_dbm[number][nearest_cells(fitted.map.grid, grid)]
             yield replace(fitted.map, grid=grid, dbm=dbm), aged(tracks, rng)
         else:
-            yield SurveyFit(study.site, training, study.random()).on(grid).map, tracks
+            refitted = SurveyFit(study.site, training, study.random()).on(grid).map
+            yield replace(refitted, used=refitted.used & fitted.map.used), tracks
 
 
 def _grid_of(study: Study, training: Samples, cell_m: float) -> Grid:

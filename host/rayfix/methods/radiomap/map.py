@@ -1,6 +1,6 @@
 """A radio map as a model keeps it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,11 @@ DRIFT_DB = 2.0
 """What a survey can't show: how far an anchor's level moves as furniture, people and tags change."""
 CALM_PER_REST_DB = 0.45
 """Where resting tags' levels waver more than usual, their unrest is up to this share of that."""
+
+
+def tidy(dbm: Array) -> Array:
+    quarters: Array = np.round(dbm.clip(QUIETEST_DBM, LOUDEST_DBM) * 4).astype(np.float32, "C") / 4
+    return quarters
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +112,22 @@ class RadioMap(Stored):
     """False for an anchor of which nothing is known."""
     noise: Noise = field(default_factory=Noise)
     outside: Outside | None = None
+
+    @property
+    def places(self) -> Array:
+        """Return the x, y and floor of each cell, and then of each place outside."""
+        outside = [self.outside.beside(np.unique(self.grid.floor))] if self.outside else []
+        return np.vstack([self.grid.places, *outside])
+
+    @property
+    def every_dbm(self) -> Array:
+        """Return [places, anchors], as a copy."""
+        return np.vstack([self.dbm, *([self.outside.dbm] if self.outside else [])])
+
+    def with_dbm(self, every_dbm: Array) -> "RadioMap":
+        """Return the map with these levels at its `places`."""
+        dbm, outside_dbm = np.split(tidy(every_dbm), [len(self.grid)])
+        return replace(self, dbm=dbm, outside=self.outside and replace(self.outside, dbm=outside_dbm))
 
     def listener(self, period_s: float) -> Listener:
         return Listener(period_s, tuple(self.used.tolist()), max(CALM_DB, CALM_PER_REST_DB * self.noise.rest_db))

@@ -41,10 +41,10 @@ def place_anchors(site: Site, places: Array, dbm: Array, losses: Array) -> Place
         if heard.sum() < (1 if unplaced else LEAST_SPOTS):
             continue
         spots, levels = places[heard], dbm[heard, index]
-        found = np.append(_best_place(spots, levels), stated[3])
+        found = np.append(best_place(spots, levels), stated[3])
         if not unplaced:
             moved_m = np.linalg.norm((found - stated)[:3] * [1, 1, 2 * STOREY_M])
-            misfits = [_misfit(site, anchor, spots, levels, losses) for anchor in (stated, found)]
+            misfits = [misfit(site, anchor, spots, levels, losses) for anchor in (stated, found)]
             misplaced[index] = (
                 moved_m > LEAST_MISTAKE_M and misfits[0] > (LEAST_MISFIT + CHANCE_SPOTS / len(spots)) * misfits[1]
             )
@@ -53,12 +53,12 @@ def place_anchors(site: Site, places: Array, dbm: Array, losses: Array) -> Place
     return Placement(anchors, misplaced)
 
 
-def _misfit(site: Site, anchor: Array, spots: Array, dbm: Array, losses: Array) -> float:
+def misfit(site: Site, anchor: Array, spots: Array, dbm: Array, losses: Array) -> float:
     expected = View.of(site, anchor, spots).terms @ losses
     return float(_variance_about(expected[None], dbm)[0])
 
 
-def _best_place(spots: Array, dbm: Array) -> Array:
+def best_place(spots: Array, dbm: Array) -> Array:
     """Search ever finer lattices, on the floor where the anchor is loudest."""
     loudest = np.argsort(-dbm, kind="stable")[:3]
     floor = np.bincount(spots[loudest, 2].astype(int)).argmax()

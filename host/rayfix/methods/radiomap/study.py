@@ -12,9 +12,13 @@ from rayfix.methods.base import Unsupported
 from rayfix.methods.radiomap import advice
 from rayfix.methods.radiomap.area import among_anchors, floor_areas, make_grid, outside_places
 from rayfix.methods.radiomap.fitting import Fitted, SurveyFit, textbook_dbm, textbook_map
+from rayfix.methods.radiomap.links import with_links
 from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, Outside, RadioMap
+from rayfix.methods.radiomap.moves import with_moves
 from rayfix.methods.radiomap.paths import favouring_surveyed_paths
+from rayfix.methods.radiomap.placement import stated_places
 from rayfix.methods.radiomap.stays import OTHER_FLOOR_M
+from rayfix.site.links import Links, read_links
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
@@ -80,7 +84,12 @@ class Study:
     def _fit(self) -> SurveyFit | None:
         return None if self.samples is None else SurveyFit(self.site, self.samples, self.random())
 
-    def fitted(self, cell_m: float) -> Fitted:
+    @cached_property
+    def _links(self) -> Links:
+        return read_links(self.site)
+
+    def fitted(self, cell_m: float, links: Links | None = None) -> Fitted:
+        """`links` are known besides those of the site's folder, which are likely to be the newer."""
         grid = self.grid(cell_m)
         if self._fit and self.samples is not None:
             fitted, dbm_at = (
@@ -89,7 +98,10 @@ class Study:
             )
         else:
             fitted, dbm_at = textbook_map(self.site, grid), partial(textbook_dbm, self.site)
-        return replace(fitted, map=replace(fitted.map, outside=self._outside(grid, dbm_at)))
+        fitted = replace(fitted, map=replace(fitted.map, outside=self._outside(grid, dbm_at)))
+        if self._fit and self.samples is not None:
+            fitted = with_moves(self.site, fitted, self._fit, self.samples)
+        return with_links(self.site, fitted, {**(links or {}), **self._links})
 
     def _outside(self, grid: Grid, dbm_at: Callable[[Array], Array]) -> Outside | None:
         """With no outline and no zones, nothing says where the building ends, and nothing depends on it."""
@@ -104,15 +116,18 @@ class Study:
 
     def notes(self, fitted: Fitted) -> list[str]:
         """Say what would make the model better."""
-        site, notes = self.site, []
-        for index in np.flatnonzero(fitted.placement.misplaced):
-            anchor, (x, y, floor, _) = site.anchors[index], fitted.placement.anchors[index]
-            stated = self._place(anchor.x or 0, anchor.y or 0, site.floor_index(anchor.floor))
-            notes.append(
-                f"Anchor {anchor.id}'s readings don't fit its stated place, {stated}. They fit "
-                f"{self._place(x, y, int(floor))}, which the model uses: check its x and y in site.toml."
+        site, notes = self.site, list(fitted.notes)
+        for index in np.flatnonzero(fitted.placement.misplaced & fitted.map.used):
+            stated, found = (
+                site.describe_place(*own[index, :3]) for own in (stated_places(site), fitted.placement.anchors)
             )
-        if unused := [site.anchor_ids[index] for index in np.flatnonzero(~fitted.map.used)]:
+            notes.append(
+                f"Anchor {site.anchor_ids[index]}'s readings don't fit its stated place, {stated}. They fit {found}, "
+                "which the model uses: check its x and y in site.toml."
+            )
+        if unused := [
+            site.anchor_ids[index] for index in np.setdiff1d(np.flatnonzero(~fitted.map.used), fitted.doubted)
+        ]:
             names = ", ".join(unused[:NAMED]) + (f" and {len(unused) - NAMED} more" if len(unused) > NAMED else "")
             reason = "that have no position" if self.samples is None else "that the survey never heard"
             notes.append(f"The model ignores the anchors {reason}: {names}.")
@@ -124,13 +139,12 @@ class Study:
         if point is None:
             return []
         if self.samples is None:
-            return [f"A survey of even a dozen points will cut the error. Start at {self._place(*point)}."]
+            return [f"A survey of even a dozen points will cut the error. Start at {self.site.describe_place(*point)}."]
         if coverage.fraction >= WELL_COVERED:
-            return [f"The survey covers the floor. One more point would help most at {self._place(*point)}."]
+            return [
+                f"The survey covers the floor. One more point would help most at {self.site.describe_place(*point)}."
+            ]
         return [
             f"The survey doesn't cover {1 - coverage.fraction:.0%} of the floor, which is over {coverage.reach_m:g} m "
-            f"or a wall away from every surveyed point. Survey next at {self._place(*point)}."
+            f"or a wall away from every surveyed point. Survey next at {self.site.describe_place(*point)}."
         ]
-
-    def _place(self, x: float, y: float, floor: int) -> str:
-        return f"({x:.1f}, {y:.1f})" + (f" on floor {self.site.floor_ids[floor]}" if len(self.site.floors) > 1 else "")

@@ -9,7 +9,7 @@ from rayfix.gateway_memory import READER_BYTES
 from rayfix.methods.base import FLOOR, Progress
 from rayfix.methods.following.borders import Borders
 from rayfix.methods.learning.fitting import learn
-from rayfix.methods.learning.traffic import Traffic
+from rayfix.methods.learning.traffic import Traffic, is_kept
 from rayfix.methods.options import ANY_BOARD, Options
 from rayfix.methods.radiomap import zones
 from rayfix.methods.radiomap.budget import TooLarge, memory_used
@@ -22,6 +22,7 @@ from rayfix.methods.tracker.filter import Filter
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.methods.tracker.model import TrackerModel
 from rayfix.methods.tracker.tuning import simulated_walks, tune
+from rayfix.methods.unlabelled import Unlabelled
 from rayfix.methods.visits import follow_samples
 from rayfix.text import counted
 
@@ -82,12 +83,14 @@ def _how_to_split(study: Study, options: Options) -> str:
 
 
 def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progress) -> Tracker:
-    fitted, rng = study.fitted(cell_m), study.random()
+    source = options.unlabelled
+    given = None if source is None or is_kept(source) else Unlabelled.read(study.site, source)
+    fitted, rng = study.fitted(cell_m, given.links if given else {}), study.random()
     advice = study.notes(fitted)
     learnt: list[str] = []
-    if options.unlabelled is not None:
+    if source is not None and not (given and given.has_only_links):
         progress("Learning from the unlabelled readings", 0.15)
-        fitted, learnt = learn(study.site, fitted, Traffic.of(study.site, options.unlabelled))
+        fitted, learnt = learn(study.site, fitted, Traffic.of(study.site, given or source))
     walks = simulated_walks(fitted, study.site.period, rng)
     model = _untuned(study, fitted.map)
     model = tune(model, fitted, walks, rng, lambda done: progress("Tuning the tracker", 0.3 + 0.6 * done))
@@ -110,6 +113,6 @@ def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progr
         expected_error_m=expected.mean_m,
         cell_error_m=expected.cell_m,
         notes=(*notes, *learnt, *advice),
-        learnt_from_traffic=fitted.lesson is not None,
+        learnt_from_traffic=fitted.lesson is not None or fitted.from_links,
         lesson=fitted.lesson,
     )

@@ -65,7 +65,7 @@ Summary = _shape(
 )
 Erased = _shape("Erased", records=int, remains=list[str])
 
-_saved = {"site": Site, "revision": str, "undo": _shape("Step", step=int, label=str) | None}
+_saved = {"site": Site, "revision": str, "undo": _shape("Step", step=int, label=str) | None, "displaced": list[str]}
 SavedSite = _shape("SavedSite", **_saved)
 EditedSite = _shape("EditedSite", steps.Done, **_saved)
 Picture = _shape("Picture", image=str, width=int, height=int)

@@ -8,12 +8,14 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
 from rayfix.enrolment.nearby import typed_keys
+from rayfix.errors import RayfixError
 from rayfix.service.station import Station
 from rayfix.site.changes import Move
 from rayfix.site.fields import Name
 from rayfix.site.loading import draft_site
+from rayfix.site.moves import displaced_anchors
 from rayfix.site.schema import Site
-from rayfix.site.steps import Dependents, edit_site, undo_step
+from rayfix.site.steps import Dependents, edit_site, explain_move, undo_step
 from rayfix.site.store import Conflict
 from rayfix.site.transaction import locked
 from rayfix.site.undo_history import latest_step
@@ -35,6 +37,12 @@ class _Undo(BaseModel):
     dependents: Dependents = None
 
 
+class _Moved(BaseModel):
+    anchor: Name
+    moved: bool
+    """True if its reader was moved, and false if only the drawing was wrong."""
+
+
 class _Typed(BaseModel):
     id: Name
 
@@ -48,7 +56,16 @@ def _read(station: Station) -> dict[str, Any]:
     site, revision = station.sites.current()
     step = latest_step(station.sites.folder)
     undo = step and {"step": step.number, "label": step.label}
-    return {"site": site.model_dump(mode="json", exclude_none=True), "revision": revision, "undo": undo}
+    saved = {"site": site.model_dump(mode="json", exclude_none=True), "revision": revision, "undo": undo}
+    return saved | {"displaced": _displaced(site)}
+
+
+def _displaced(site: Site) -> list[str]:
+    """A damaged record mustn't lock the page. Training names it."""
+    try:
+        return list(displaced_anchors(site))
+    except RayfixError:
+        return []
 
 
 def _save(station: Station, body: _Edit) -> dict[str, Any]:
@@ -67,6 +84,12 @@ def _undo(station: Station, body: _Undo) -> dict[str, Any]:
             raise Conflict(f"the last change is now another, {step.label}: undo again if that is the one")
         done = undo_step(folder, body.dependents)
         return _read(station) | asdict(done)
+
+
+def _moved(station: Station, body: _Moved) -> dict[str, Any]:
+    """Say why an anchor isn't where it was for the survey."""
+    done = explain_move(station.sites.folder, body.anchor, body.moved)
+    return _read(station) | asdict(done)
 
 
 def _nearby(station: Station) -> object:
@@ -100,6 +123,7 @@ ENDPOINTS = [
     Endpoint("GET", "/api/site", _read, answers.SavedSite),
     Endpoint("PUT", "/api/site", _save, answers.EditedSite),
     Endpoint("POST", "/api/site/undo", _undo, answers.EditedSite),
+    Endpoint("POST", "/api/site/moved", _moved, answers.EditedSite),
     Endpoint("GET", "/api/plan", _picture, "image/*"),
     Endpoint("POST", "/api/plan", _upload, answers.Picture),
     Endpoint("POST", "/api/nearby", _nearby, answers.Candidates),

@@ -1,6 +1,7 @@
 // What surrounds every page: header, tabs, banners, map controls and toasts.
 import { canSound, wantsSound } from "./alerts/notice.js";
 import { h } from "./dom.js";
+import { moveQuestion } from "./editor/moves.js";
 import { icon } from "./icons.js";
 import { fit, viewOtherFloor, zoom } from "./map/map.js";
 import { canEdit, changed, floorName, state } from "./state.js";
@@ -48,6 +49,7 @@ export function banners() {
     !state.connected && h("p.note.bad", "The connection to rayfix is lost, so this page is out of date. Trying again."),
     problem && h("p.note.bad", problem),
     gateway?.state === "deaf" && !problem?.includes(gateway.message) && h("p.note.bad", gateway.message),
+    canEdit() && moveQuestion(),
     advice &&
       canEdit() &&
       h("p.note.warn", advice, " ", /train|flash/i.test(advice) && h("a", { href: "#model" }, "Open the model")),

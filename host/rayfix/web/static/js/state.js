@@ -4,6 +4,7 @@ export const state = {
   site: null,
   revision: null,
   undo: null,
+  displaced: [],
   status: null,
   connected: true,
   floor: null,
@@ -91,8 +92,8 @@ export function anchorName(id) {
   return state.site.anchors.find((anchor) => anchor.id === id)?.name ?? id;
 }
 
-export function setSite({ site, revision, undo }) {
-  Object.assign(state, { site, revision, undo });
+export function setSite({ site, revision, undo, displaced }) {
+  Object.assign(state, { site, revision, undo, displaced });
   tagIndices = new Map(site.tags.map(({ id }, index) => [id, index]));
   if (!currentFloor()) state.floor = site.floors[0].id;
   changed();

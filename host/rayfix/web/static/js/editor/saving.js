@@ -41,6 +41,11 @@ export function undo() {
   });
 }
 
+/** Say whether the reader of an anchor that isn't where it was surveyed has `moved`, or was only drawn wrongly. */
+export function explainMove(anchor, moved) {
+  return inTurn("Not saved", async () => setSite(await send("POST", "site/moved", { anchor, moved })));
+}
+
 /** What can be undone also changes with the survey, which leaves the site's revision as it is. */
 export function reloadSite() {
   return inTurn("Not loaded", async () => setSite(await get("site")));

@@ -1,0 +1,24 @@
+// Asks why an anchor isn't where it was for the survey, whether it was dragged here or edited in site.toml.
+import { h } from "../dom.js";
+import { anchorName, state, toast } from "../state.js";
+import { explainMove } from "./saving.js";
+
+export function moveQuestion() {
+  const [anchor] = state.displaced;
+  if (!anchor) return false;
+  const name = anchorName(anchor);
+  const answer = (moved, outcome) => async () => {
+    await explainMove(anchor, moved);
+    toast(`The survey's readings from ${name} ${outcome}.`);
+  };
+  return h(
+    "div.note.warn.stack",
+    { key: anchor },
+    h("p", `${name} isn't where it was for the survey. Which is it? Until you say, a new model may leave it out.`),
+    h(
+      "div.row.wrap",
+      h("button", { onclick: answer(true, "are set aside") }, "The reader moved"),
+      h("button", { onclick: answer(false, "still count") }, "The drawing was wrong"),
+    ),
+  );
+}
