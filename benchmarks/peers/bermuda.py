@@ -69,7 +69,7 @@ def zone_at(site: Site, x: float, y: float, floor: str | None = None) -> str:
 
 def areas(site: Site, readings: pd.DataFrame) -> pd.DataFrame:
     """Return time, tag and zone for each second. `readings` is what `read_readings` returns."""
-    own_areas = [zone_at(site, anchor.x, anchor.y, anchor.floor) for anchor in site.anchors]
+    own_areas = [anchor.zone or zone_at(site, anchor.x, anchor.y, anchor.floor) for anchor in site.anchors]
     rows = []
     for tag, table in every_second(per_second(readings, "last")).groupby("tag", observed=True):
         scanners, holder = [_Scanner(area) for area in own_areas], None

@@ -9,6 +9,7 @@ from rayfix.methods.radiomap.budget import TooLarge
 from rayfix.methods.radiomap.rehearsal import errors_m, play, simulate
 from rayfix.methods.radiomap.study import Study
 from rayfix.methods.radiomap.zones import has_surveyed_zones, with_polygon_zones
+from rayfix.methods.rooms.anchors import anchor_rooms, fit_nearest_room, with_anchors_rooms
 from rayfix.methods.tracker.fitting import fitting_cell_m, tuned_tracker, with_rooms_placed
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.methods.visits import follow_samples
@@ -30,13 +31,16 @@ def choose(site: Site, samples: Samples | None, options: Options, progress: Prog
 def fit_tracker(
     site: Site, samples: Samples | None, options: Options, progress: Progress, or_network: bool = False
 ) -> Locator:
-    """A survey that gives no useful positions makes a classifier of rooms."""
-    if samples is not None and not samples.placed.any():
+    """Where neither the survey nor the anchors give useful positions, the model is one of rooms."""
+    if _knows_only_rooms(site, samples):
         return _fit_rooms(site, samples, options, progress)
     progress("Fitting the radio map", 0.0)
-    study = with_rooms_placed(Study(site, samples, options.seed))
+    study = with_anchors_rooms(with_rooms_placed(Study(site, samples, options.seed)))
     # The network knows zones only by their polygons, and doesn't learn from traffic.
-    or_network &= not has_surveyed_zones(site, samples) and options.unlabelled is None
+    or_network &= (
+        not (has_surveyed_zones(site, samples) or has_surveyed_zones(site, study.labelled))
+        and options.unlabelled is None
+    )
     locator = (_tracker_or_network if or_network else _tracker)(study, options, progress)
     if samples is None or not has_surveyed_zones(site, rooms := samples[~samples.placed]):
         return locator
@@ -54,6 +58,12 @@ def fit_tracker(
 
 def fit_network(site: Site, samples: Samples | None, options: Options, progress: Progress) -> Locator:
     return _network(Study(site, samples, options.seed), options, progress)
+
+
+def _knows_only_rooms(site: Site, samples: Samples | None) -> bool:
+    if samples is not None:
+        return not samples.placed.any()
+    return bool((anchor_rooms(site) >= 0).sum() > sum(anchor.x is not None for anchor in site.anchors))
 
 
 def _tracker_or_network(study: Study, options: Options, progress: Progress) -> Tracker | Mlp:
@@ -86,11 +96,15 @@ def _network(study: Study, options: Options, progress: Progress) -> Mlp:
     return fit_mlp(study, options, progress)
 
 
-def _fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Locator:
+def _fit_rooms(site: Site, samples: Samples | None, options: Options, progress: Progress) -> Locator:
+    if options.unlabelled is not None:
+        raise Unsupported(
+            "--unlabelled corrects a radio map, and anchors or a survey of rooms alone make none: leave it out"
+        )
+    if samples is None:
+        return fit_nearest_room(site, options)
     from rayfix.methods.rooms.fitting import fit_rooms
 
-    if options.unlabelled is not None:
-        raise Unsupported("--unlabelled corrects a radio map, and a survey of rooms alone makes none: leave it out")
     return fit_rooms(site, samples, options, progress)
 
 

@@ -100,7 +100,9 @@ def _survey_digest(site: Site, revision: str) -> str | None:
 
 def _trained_on(site: Site) -> dict[str, object]:
     return {
-        "anchors": {one.id: (one.x, one.y, one.z, site.floor_index(one.floor), one.moved) for one in site.anchors},
+        "anchors": {
+            one.id: (one.x, one.y, one.z, site.floor_index(one.floor), one.zone, one.moved) for one in site.anchors
+        },
         "floors and walls": [(floor.id, floor.outline, floor.walls, floor.obstacles) for floor in site.floors],
         "zones": [(zone.name, site.floor_index(zone.floor), zone.polygon) for zone in site.zones if zone.polygon],
         "settings": (site.frequency_mhz, site.tag_height, site.period, site.away_after),

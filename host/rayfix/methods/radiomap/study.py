@@ -46,7 +46,7 @@ class Study:
             self.areas = among_anchors(site, self.areas)
         self.area_m2 = float(sum(area.whole.area for area in self.areas))
         if samples is None and all(anchor.x is None for anchor in site.anchors):
-            raise Unsupported("with no survey, the anchors need positions: give them x and y in site.toml, or survey")
+            raise Unsupported("with no survey, the anchors need positions: give them x and y, or a zone, or survey")
         if not self.area_m2:
             raise Unsupported("the floors' outlines enclose nothing: correct them in site.toml")
 

@@ -1,1 +1,1 @@
-"""A classifier network, for a survey that names rooms and has no coordinates."""
+"""Rooms with no coordinates: from the anchors that name theirs, from a survey that names rooms, or from both."""

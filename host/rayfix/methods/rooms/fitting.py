@@ -13,9 +13,22 @@ from rayfix.methods.following.listening import Listener
 from rayfix.methods.following.reporting import enough_levels
 from rayfix.methods.following.training import train_network
 from rayfix.methods.options import Options
-from rayfix.methods.radiomap.budget import TooLarge, memory_used
+from rayfix.methods.radiomap.budget import memory_used
+from rayfix.methods.rooms.anchors import anchor_rooms, room_labels, too_large
 from rayfix.methods.rooms.locator import Rooms
-from rayfix.methods.rooms.recordings import CLIP_PERIODS, UNKNOWN, varied, whole_periods
+from rayfix.methods.rooms.nearest import Scoring
+from rayfix.methods.rooms.recordings import (
+    CLIP_PERIODS,
+    UNKNOWN,
+    UNSURVEYED,
+    drawn,
+    joined,
+    shows_passages,
+    spliced,
+    transplanted,
+    varied,
+    whole_periods,
+)
 from rayfix.methods.visits import follow_samples
 from rayfix.site.samples import Samples
 from rayfix.site.schema import Site
@@ -34,39 +47,60 @@ PENALTY = 0.01
 SILENCE_DB = 4
 """An anchor that goes unheard is taken to be this much under the weakest readings."""
 TYPICAL_ROWS = 400
+MOST_UNSURVEYED = 0.9
+"""The largest share of the clips that stand for rooms with no recording."""
+EVIDENCE_DB_S = 16.0
+"""More than the anchors alone need, as the logits are noisier than their levels."""
 
 
 def fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Rooms:
     """Every sample must have a zone."""
     progress("Learning the rooms", 0.0)
     samples, rng = whole_periods(samples), np.random.default_rng(options.seed)
-    clips = int(np.clip(CLIPS_PER_ROOM * len(np.unique(samples.zone)), *CLIPS))
+    surveyed = np.unique(samples.zone)
+    clips = int(np.clip(CLIPS_PER_ROOM * len(np.union1d(surveyed, _unsurveyed(site, samples))), *CLIPS))
+    train = partial(_trained, site, has_passages=shows_passages(samples), rng=rng)
     for units in HIDDEN_UNITS:
-        rooms = _trained(site, samples, units, clips, rng)
+        rooms = train(samples, units=units, count=clips)
         if memory_used(rooms.lower((0, 0)), site, options) <= 1:
             break
     else:
-        raise TooLarge(
-            f"these rooms are too much for a {options.device.name}: train for fewer --tags or a larger --board"
-        )
+        raise too_large(options)
     notes = [
         f"Chose a {'-'.join(map(str, rooms.network.shape))} classifier of {counted(len(rooms.labels) - 1, 'room')}: "
         "its fixes have a zone and no x and y."
     ]
-    train = partial(_trained, site, units=units, count=round(FOLD_CLIPS * clips), rng=rng)
+    train = partial(train, units=units, count=round(FOLD_CLIPS * clips))
     if (right := _share_right(train, samples, site.away_periods, options.folds, progress)) is not None:
         notes.append(f"The room was right {right:.0%} of the time in held-out stretches, delays at changes included.")
+    if guessed := [site.zone_names[zone] for zone in _unsurveyed(site, samples)]:
+        notes.append(f"Rooms that weren't surveyed are known only by their anchors: {', '.join(guessed)}.")
     if missing := [name for index, name in enumerate(site.zone_names) if index not in rooms.labels[:, 1]]:
         notes.append(f"The survey doesn't cover every room. Survey next in: {', '.join(missing)}.")
     return replace(rooms, notes=tuple(notes), expected_right_zone=right)
 
 
-def _trained(site: Site, samples: Samples, units: int, count: int, rng: np.random.Generator) -> Rooms:
-    heard = samples.rssi != NOT_HEARD
+def _unsurveyed(site: Site, samples: Samples) -> Array:
+    """Return the zones that have an anchor and no recording."""
+    return np.setdiff1d(anchor_rooms(site), [-1, *np.unique(samples.zone)])
+
+
+def _trained(
+    site: Site, samples: Samples, units: int, count: int, has_passages: bool, rng: np.random.Generator
+) -> Rooms:
+    heard, anchor_zones, unsurveyed = samples.rssi != NOT_HEARD, anchor_rooms(site), _unsurveyed(site, samples)
+    used = heard.any(axis=0) | np.isin(anchor_zones, unsurveyed)
     faintest_dbm = max(round(np.percentile(samples.rssi[heard], 0.5)) - SILENCE_DB, NOT_HEARD + 1)
     inputs = Inputs(np.maximum(samples.rssi, faintest_dbm).mean(axis=0).round(), faintest_dbm, rows=(0, 3))
-    listener = Listener(site.period, tuple(heard.any(axis=0).tolist()))
-    clips = varied(samples, count, faintest_dbm, rng)
+    share = min(len(unsurveyed) / (len(unsurveyed) + len(np.unique(samples.zone))), MOST_UNSURVEYED)
+    clips = drawn(samples, count - round(share * count), rng)
+    if share:
+        clips = joined(
+            clips, transplanted(drawn(samples, round(share * count), rng), anchor_zones, unsurveyed, used, rng)
+        )
+    decides_alone = has_passages and not share
+    clips = varied(clips if decides_alone else spliced(clips, rng), faintest_dbm, rng)
+    listener = Listener(site.period, tuple(used.tolist()))
     up = rng.random(clips.rssi.shape[1:]) > 0.01
     periods = listener.replay(clips.rssi, np.broadcast_to(up, clips.rssi.shape))
     known = clips.zone != UNKNOWN
@@ -75,15 +109,18 @@ def _trained(site: Site, samples: Samples, units: int, count: int, rng: np.rando
     network = train_network(mlp, examples, zones, SCHEDULE)
     if len(mlp.classes_) == 2:  # scikit-learn gives only the second's logit
         network = network.before(np.array([[0.0, 1.0]]), np.zeros(2))
-    floors = [site.floor_index(site.zones[max(zone, mlp.classes_[1])].floor) for zone in mlp.classes_]
+    rooms = np.append(mlp.classes_[mlp.classes_ != UNSURVEYED], unsurveyed)
+    # The rooms that weren't surveyed share the last logit, and their anchors tell them apart.
+    sources = np.minimum(np.arange(len(rooms)), len(mlp.classes_) - 1)
     return Rooms(
         period_s=site.period,
-        used=heard.any(axis=0),
+        used=used,
         enough_levels=enough_levels(heard.sum(axis=1)),
         inputs=inputs,
         network=network,
-        labels=np.column_stack([floors, mlp.classes_]),
+        labels=room_labels(site, rooms),
         typical_inputs=rng.choice(examples, TYPICAL_ROWS),
+        scoring=None if decides_alone else Scoring(anchor_zones, EVIDENCE_DB_S, sources),
     )
 
 

@@ -1,0 +1,183 @@
+"""Give an item the label whose inputs are strongest, and change it only on accumulated evidence.
+
+Envelopes and scores are in sixteenths of a level. A resting item's runs weigh a quarter of a moving one's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rayfix_codegen.ops.levels import ABSENT
+from rayfix_codegen.ops.rest import FRACTION_BITS
+from rayfix_codegen.program import Buffer, Ints, Memory, Op
+from rayfix_codegen.storage import Array
+
+FINE_BITS = 8
+"""An envelope is kept in 256ths of a level, so that a slow decay isn't rounded away."""
+LARGEST_LEAD = 1 << 14
+"""It keeps the products within 32 bits."""
+
+
+def _weight(moving: Array) -> Array:
+    weight: Array = 64 + (3 * moving >> 2)
+    return weight
+
+
+@dataclass(frozen=True)
+class FollowEnvelopes(Op):
+    """Follow each input's values: up at the run's weight, down at half of it, and ever faster while it has none."""
+
+    values: Buffer
+    live: Buffer
+    count: Buffer
+    silence: Buffer
+    moving: Buffer
+    tick: int
+    """After n ticks of this many runs with no value, a moving item's envelope has fallen by about n² / 16."""
+    missed: Buffer
+    """State: the runs since each input had a value, while others had. A silence counts as at most one tick."""
+    envelopes: Buffer
+    """State: each less ABSENT, or 0."""
+
+    def run(self, memory: Memory) -> None:
+        heard, weight = memory[self.count] != 0, _weight(memory[self.moving])
+        value = (memory[self.values].astype(np.int32) - ABSENT << FINE_BITS) * memory[self.live]
+        before, runs = memory[self.envelopes].astype(np.int32), np.minimum(memory[self.silence] + 1, self.tick)
+        missed = np.minimum(memory[self.missed] + runs, 255) * (value == 0)
+        followed = np.where(before == 0, value, before + ((value - before) * weight >> 8 + (value < before)))
+        fallen = np.maximum(before - (missed * runs * weight >> 3) // self.tick**2, 0)
+        memory[self.envelopes] = np.where(heard, np.where(value, followed, fallen), before)
+        memory[self.missed] = np.where(heard, missed, memory[self.missed])
+
+    @staticmethod
+    def kernel(
+        values: Ints, live: Ints, count: Ints, silence: Ints, moving: Ints, tick: int, missed: Ints, envelopes: Ints
+    ) -> None:
+        if count[0] == 0:
+            return
+        weight = 64 + (3 * moving[0] >> 2)
+        runs = min(silence[0] + 1, tick)
+        for index in range(len(values)):
+            value = ((values[index] - ABSENT) << FINE_BITS) * live[index]
+            before = envelopes[index]
+            if value:
+                missed[index] = 0
+                if before:
+                    value = before + ((value - before) * weight >> (9 if value < before else 8))
+            else:
+                missed[index] = min(missed[index] + runs, 255)
+                value = before - (missed[index] * runs * weight >> 3) // (tick * tick)
+            envelopes[index] = max(value, 0)
+
+
+@dataclass(frozen=True)
+class ScoreLabels(Op):
+    """Score each label by how far its best envelope is under the best of all, and add its logit, if there are any."""
+
+    envelopes: Buffer
+    live: Buffer
+    owners: Buffer
+    """Each input's label, or -1."""
+    lowest: int
+    unknown: int
+    """The score of a label that has no live input."""
+    logits: Buffer | None
+    sources: Buffer | None
+    """Which logit each label takes."""
+    scores: Buffer
+
+    @property
+    def has_logits(self) -> bool:
+        return self.logits is not None
+
+    def run(self, memory: Memory) -> None:
+        owned = np.flatnonzero(memory[self.owners] >= 0)
+        levels = np.where(memory[self.live], memory[self.envelopes].astype(np.int32) >> FINE_BITS - FRACTION_BITS, -1)
+        best = np.full((memory.batch, self.scores.size), -1)
+        np.maximum.at(best.T, memory[self.owners][owned], levels.T[owned])
+        scores = np.where(best < 0, self.unknown, np.maximum(best - best.max(axis=1, keepdims=True), self.lowest))
+        if self.logits and self.sources:
+            scores += memory[self.logits][:, memory[self.sources]]
+        memory[self.scores] = scores
+
+    @staticmethod
+    def kernel(
+        envelopes: Ints, live: Ints, owners: Ints, lowest: int, unknown: int, logits: Ints, sources: Ints,
+        has_logits: bool, scores: Ints,
+    ) -> None:  # fmt: skip
+        for label in range(len(scores)):
+            scores[label] = -1
+        best = 0
+        for index in range(len(owners)):
+            if live[index] and owners[index] >= 0:
+                level = envelopes[index] >> (FINE_BITS - FRACTION_BITS)
+                scores[owners[index]] = max(scores[owners[index]], level)
+                best = max(best, level)
+        for label in range(len(scores)):
+            score = unknown if scores[label] < 0 else max(scores[label] - best, lowest)
+            scores[label] = score + (logits[sources[label]] if has_logits else 0)
+
+
+@dataclass(frozen=True)
+class AccumulateLeads(Op):
+    """Give a point a layer and a label, and no lengths, by a CUSUM test of each label against the one that it has.
+
+    A label's evidence is the weighted sum of its lead less `margin`, and never negative. The first label is the best.
+    """
+
+    count: Buffer
+    silence: Buffer
+    moving: Buffer
+    scores: Buffer
+    margin: int
+    most_runs: int
+    """A run after a silence stands for the silent ones too, up to this many in all."""
+    threshold: int
+    """The label with the most evidence takes over once that exceeds this, which is under 65,536."""
+    labels: Buffer
+    """A layer and a label for each score."""
+    evidence: Buffer
+    chosen: Buffer
+    """State: the score's number plus 1."""
+    point: Buffer
+
+    def run(self, memory: Memory) -> None:
+        heard, before, scores = memory[self.count] != 0, memory[self.chosen], memory[self.scores]
+        weight = _weight(memory[self.moving]) * np.minimum(memory[self.silence] + 1, self.most_runs)
+        leads = scores - np.take_along_axis(scores, np.maximum(before - 1, 0), axis=1) - self.margin
+        evidence = np.maximum(memory[self.evidence] + (leads.clip(-LARGEST_LEAD, LARGEST_LEAD) * weight >> 8), 0)
+        changed = (before == 0) | (evidence.max(axis=1, keepdims=True) > self.threshold)
+        best = np.where(before, evidence, scores).argmax(axis=1, keepdims=True) + 1
+        memory[self.evidence] = np.where(heard, evidence * ~changed, memory[self.evidence])
+        memory[self.chosen] = np.where(heard & changed, best, before)
+        memory[self.point][:] = 0
+        memory[self.point][:, 2:4] = memory[self.labels].reshape(-1, 2)[np.maximum(memory[self.chosen][:, 0] - 1, 0)]
+
+    @staticmethod
+    def kernel(
+        count: Ints, silence: Ints, moving: Ints, scores: Ints, margin: int, most_runs: int, threshold: int,
+        labels: Ints, evidence: Ints, chosen: Ints, point: Ints,
+    ) -> None:  # fmt: skip
+        held = max(chosen[0] - 1, 0)
+        if count[0]:
+            weight = (64 + (3 * moving[0] >> 2)) * min(silence[0] + 1, most_runs)
+            best = 0
+            highest = 0
+            for number in range(len(scores)):
+                total = scores[number]
+                if chosen[0]:
+                    lead = total - scores[held] - margin
+                    total = evidence[number] + (max(-LARGEST_LEAD, min(lead, LARGEST_LEAD)) * weight >> 8)
+                    evidence[number] = max(total, 0)
+                if number == 0 or total > highest:
+                    highest = total
+                    best = number
+            if chosen[0] == 0 or highest > threshold:
+                held = best
+                chosen[0] = best + 1
+                for number in range(len(scores)):
+                    evidence[number] = 0
+        for index in range(len(point)):
+            point[index] = 0
+        point[2] = labels[2 * held]
+        point[3] = labels[2 * held + 1]
