@@ -8,19 +8,18 @@ import pandas as pd
 
 from rayfix import limits
 from rayfix.errors import RayfixError
-from rayfix.site.cells import EPOCH_SECONDS, Cells, recode
+from rayfix.site.cells import Cells, recode
 from rayfix.site.headers import column_key
 from rayfix.site.names import Names, mac_key
 from rayfix.site.scans import readings_of_scans
 from rayfix.site.tables import TableSource, open_table, typed_columns
+from rayfix.site.time_units import check_days, check_milliseconds
 from rayfix.site.titles import header_fitness, names_radios
 from rayfix.text import counted
 
 logger = logging.getLogger(__name__)
 
 READING_COLUMNS = ("time", "tag", "anchor", "rssi")
-SPREADSHEET_DAYS = (30_000, 70_000)
-"""How a spreadsheet numbers the dates from 1982 to 2091."""
 
 
 def read_readings(
@@ -59,7 +58,8 @@ def clean_readings(rows: pd.DataFrame, cells: Cells, anchors: Sequence[str], tag
     if "health" in rows:
         cells.refuse(rows["health"], ~is_reading & ~rows["health"].isin(["up", "down"]), "is neither up nor down")
     _check_rssi_unit(rows, cells)
-    _check_time_unit(rows.iloc[:10_000], cells)
+    check_days(rows, cells, ["tag", "anchor"])
+    check_milliseconds(rows, cells)
     names = Names(anchors)
     codes = np.array([names.index(name) for name in rows["anchor"].cat.categories], np.int16)[rows["anchor"].cat.codes]
     rssi = rows["rssi"].round().astype(np.float32)
@@ -90,33 +90,6 @@ def _check_rssi_unit(rows: pd.DataFrame, cells: Cells) -> None:
     fraction = rows["rssi"].between(-1, 0, inclusive="neither")
     if 2 * fraction.sum() > len(rows):
         cells.refuse(rows["rssi"], fraction, "is a fraction, like most here: undo the scaling, since RSSI is in dBm")
-
-
-def _check_time_unit(rows: pd.DataFrame, cells: Cells) -> None:
-    """From a small epoch, only the rhythm of the readings tells seconds from other units."""
-    times = rows["time"]
-    if times.between(*EPOCH_SECONDS).any():
-        return
-    gaps = _gaps(rows, ["tag", "anchor"])
-    if times.between(*SPREADSHEET_DAYS).all() and gaps.replace(0, np.nan).median() < 0.002:
-        raise cells.error(
-            rows.index[0], f"time {times.iloc[0]:g} looks like a spreadsheet's day number: give seconds or ISO 8601"
-        )
-    if len(gaps) < 50 or gaps.median() < 100:
-        return
-    doubt = cells.error(
-        rows.index[0],
-        f"an anchor's readings of a tag are about {gaps.median():.0f} apart, so the times look like milliseconds: "
-        "give them in seconds. If they are seconds already, write them as ISO 8601",
-    )
-    # A tag may sleep for minutes, but its anchors then hear each packet within a second of one another.
-    if (times % 1 == 0).all() or _gaps(rows, ["tag"]).between(1, 60).mean() > 1 / 3:
-        raise doubt
-    logger.warning("%s", doubt)
-
-
-def _gaps(rows: pd.DataFrame, alike_in: list[str]) -> "pd.Series[float]":
-    return rows.sort_values("time").groupby(alike_in, observed=True)["time"].diff().dropna()
 
 
 def _describe_skipped(

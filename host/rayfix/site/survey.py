@@ -14,6 +14,7 @@ from rayfix.site.readers import without_readers
 from rayfix.site.readings import READING_COLUMNS, clean_readings, one_spelling, read_readings
 from rayfix.site.schema import Site, Zone
 from rayfix.site.tables import TableSource, read_table
+from rayfix.site.time_units import check_days
 
 PLACE_COLUMNS = ("x", "y", "floor", "zone")
 TRUTH_SUFFIX = ".truth.csv"
@@ -59,6 +60,7 @@ class Trial:
         truth, cells = read_table(self.truth_path, ("time", "tag"), PLACE_COLUMNS)
         cells.require(truth["time"])
         cells.require(truth["tag"])
+        check_days(truth, cells, ["tag"])
         spellings = one_spelling(list(truth["tag"].cat.categories), list(readings["tag"].cat.categories))
         truth["tag"] = recode(truth["tag"], spellings)
         return readings, _with_places(truth, cells, site)
