@@ -35,6 +35,9 @@ def command(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Answer to this name too. Give a proxy's URL.")
     ] = None,
+    embed_in: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="Let the dashboard at this address show the map.")
+    ] = None,
     keep_days: KeepDays = None,
     keep_event_days: KeepEventDays = None,
     max_readings: MaxReadings = None,
@@ -50,4 +53,4 @@ def command(
     kept = LogOptions(
         log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings, keep_event_days, postgres
     )
-    serve(Station(site, source, kept, model), listen, allow_host or (), stay)
+    serve(Station(site, source, kept, model), listen, allow_host or (), stay, embed_in or ())

@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from rayfix.errors import RayfixError
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8000
+_ORIGIN = re.compile(r"(https?://[a-z0-9][a-z0-9.-]*(:\d{1,5})?)([/?#]|\Z)", re.IGNORECASE | re.ASCII)
 
 
 def is_loopback(host: str) -> bool:
@@ -38,6 +40,13 @@ def parse_allowed_host(given: str) -> tuple[str, str | None]:
         if parts.hostname and "*" not in given and parts.scheme in ("http", "https"):
             return parts.hostname, parts.geturl().rstrip("/") + "/" if parts.port or "://" in given else None
     raise RayfixError(f"--allow-host {given}: give one name, such as map.example.org or https://map.example.org")
+
+
+def parse_dashboard(given: str) -> str:
+    """Return the origin of a dashboard's address."""
+    if found := _ORIGIN.match(given):
+        return found[1].lower()
+    raise RayfixError(f"--embed-in {given}: give the dashboard's address, such as http://homeassistant.local:8123")
 
 
 def bind(host: str, port: int) -> socket.socket:

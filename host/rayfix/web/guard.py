@@ -1,6 +1,7 @@
 """Decide who may see and change what: the Host, Origin and token checks in front of every request."""
 
 import html
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -15,8 +16,10 @@ from rayfix.web.access import Access, Role
 from rayfix.web.address import is_loopback
 
 COOKIE_LIFE_S = 400 * 86_400
+POLICY = "Content-Security-Policy"
+NO_FRAMES = "frame-ancestors 'none'"
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    POLICY: f"default-src 'self'; base-uri 'none'; form-action 'self'; {NO_FRAMES}",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -32,8 +35,9 @@ REFUSAL_PAGE = """<!doctype html>
 <h1>rayfix</h1>
 <p>{}.</p>
 """
-REFUSAL_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+REFUSAL_POLICY = f"default-src 'none'; style-src 'unsafe-inline'; {NO_FRAMES}"
 VIEW_ONLY = "this link is for viewing: changes need the other one that rayfix serve printed"
+_EMBEDDED = re.compile("/embed/(?P<token>[^/]+)(?P<path>/.*)")
 
 Audience = Literal["anyone", "viewer", "editor"]
 
@@ -58,18 +62,25 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
+                if embedded:
+                    framing = " ".join(["frame-ancestors", *self.access.dashboards])
+                    headers[POLICY] = headers[POLICY].replace(NO_FRAMES, framing)
             await send(message)
 
-        request = Request(scope)
-        answer = _refuse_foreign(request, self.access.hosts) or self._check_token(request)
+        embedded = _EMBEDDED.fullmatch(scope["path"]) if self.access.dashboards else None
+        request = Request(scope := {**scope, "path": embedded["path"]} if embedded else scope)
+        answer = _refuse_foreign(request, self.access.hosts) or self._check_token(
+            request, embedded and embedded["token"]
+        )
         await (answer or self.app)(scope, receive, send_guarded)
 
-    def _check_token(self, request: Request) -> Response | None:
+    def _check_token(self, request: Request, embedded_token: str | None) -> Response | None:
+        """What may be framed is only ever a viewer's page, so a dashboard can't trick anyone into an edit."""
         method, path = "GET" if request.method == "HEAD" else request.method, request.scope["path"]
         audience = self.audiences.get((method, path), default_audience(method))
         if audience == "anyone":
             return None
-        request.state.token = token = _given_token(request, self.access)
+        request.state.token = token = embedded_token or _given_token(request, self.access)
         request.state.role = role = self.access.role_of(token)
         if role is None:
             refusal = _refusal(
@@ -77,9 +88,11 @@ class Guard:
             )
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
+        if embedded_token and role == "editor":
+            return _refusal(request, 403, "only the view token can be embedded: use the link that rayfix serve printed")
         if audience == "editor" != role:
             return _refusal(request, 403, VIEW_ONLY)
-        if path == "/" and self.access.tokens and "token" in request.query_params:
+        if path == "/" and self.access.tokens and "token" in request.query_params and not embedded_token:
             # Out of the address bar, where it would be seen and copied.
             return remember(request, RedirectResponse("./", 303), self.access, role)
         return None
@@ -121,5 +134,5 @@ def _given_token(request: Request, access: Access) -> str:
 def _refusal(request: Request, status: int, message: str) -> Response:
     if "text/html" in request.headers.get("accept", ""):
         page = REFUSAL_PAGE.format(html.escape(message[0].upper() + message[1:]))
-        return HTMLResponse(page, status, {"Content-Security-Policy": REFUSAL_POLICY})
+        return HTMLResponse(page, status, {POLICY: REFUSAL_POLICY})
     return JSONResponse({"error": message}, status)

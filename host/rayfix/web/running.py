@@ -21,14 +21,16 @@ logger = logging.getLogger(__name__)
 CHECK_EVERY_S = 0.5
 
 
-def serve(station: Station, listen: str, allowed_hosts: Iterable[str] = (), stay: bool = False) -> None:
+def serve(
+    station: Station, listen: str, allowed_hosts: Iterable[str] = (), stay: bool = False, dashboards: Iterable[str] = ()
+) -> None:
     """The end of a replay also stops it, unless it is to `stay`."""
     host, port = parse_listen(listen)
     signals: list[int] = []
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda number, _: signals.append(number))
     with spooled_output(lossless=False), bind(host, port) as listener:
-        access = access_for(station.secrets, host, listener, allowed_hosts)
+        access = access_for(station.secrets, host, listener, allowed_hosts, dashboards)
         with station.running(), serving(station, listener, access):
             _invite(station, access)
             told = None
@@ -54,6 +56,8 @@ def _invite(station: Station, access: Access) -> None:
         logger.info("%s", "\n".join(f"  {access.link('editor', page)}" for page in access.pages))
         segno.make(access.link("editor")).terminal(sys.stderr, compact=True)
         logger.info("With this one they can only look, and acknowledge alerts:\n  %s", access.link("viewer"))
+        if access.dashboards:
+            logger.info("For a frame in %s:\n  %s", " or ".join(access.dashboards), access.embed_link())
         if is_loopback(urlsplit(access.pages[0]).hostname or ""):
             logger.info("For links through a proxy, give its address, as in --allow-host https://map.example.org")
     if station.supervisor.target.source is None:

@@ -1,5 +1,7 @@
 // Draws attention to the alerts that nobody has acknowledged: in the tab's title, and with a sound.
+
 import { changed, state } from "../state.js";
+import { stored } from "../stored.js";
 
 const KEY = "rayfix-sound";
 const REPEAT_MS = 10000;
@@ -13,7 +15,7 @@ export function unacknowledged() {
 }
 
 export function wantsSound() {
-  return localStorage.getItem(KEY) === "on";
+  return stored[KEY] === "on";
 }
 
 /** A browser lets a page sound only once it has been touched. */
@@ -22,7 +24,7 @@ export function canSound() {
 }
 
 export async function setSound(on) {
-  localStorage.setItem(KEY, on ? "on" : "off");
+  stored[KEY] = on ? "on" : "off";
   changed();
   await wake();
   sound();

@@ -1,13 +1,15 @@
 // The forms that flash a gateway or a reader.
+
 import { h } from "../dom.js";
 import { state } from "../state.js";
+import { stored } from "../stored.js";
 import { field, select } from "../widgets.js";
 import { busy, startJob } from "./jobs.js";
 
 export function gatewayForm(urged) {
   const anchors = [["", "No"], ...anchorChoices()];
-  const chosen = anchors.find(([id]) => id === localStorage.gatewayAnchor)?.[0] ?? "";
-  const choice = select(anchors, chosen, (anchor) => (localStorage.gatewayAnchor = anchor), { name: "anchor" });
+  const chosen = anchors.find(([id]) => id === stored.gatewayAnchor)?.[0] ?? "";
+  const choice = select(anchors, chosen, (anchor) => (stored.gatewayAnchor = anchor), { name: "anchor" });
   return flashForm("gateway", field("Is the gateway also an anchor?", choice), "Flash the gateway", urged);
 }
 

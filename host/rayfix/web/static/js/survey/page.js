@@ -10,6 +10,7 @@ import { isLocal } from "../live/share.js";
 import { distance, pointOf, toCentimetre } from "../map/geometry.js";
 import { holdStill, reach } from "../map/map.js";
 import { anchorName, changed, floorName, onFloor, state, tagName } from "../state.js";
+import { stored } from "../stored.js";
 import { dock, field, form, segments, select } from "../widgets.js";
 import { act, recording } from "./actions.js";
 import { coverage, problem } from "./coverage.js";
@@ -28,7 +29,7 @@ const HELP = {
   room: "Name the room you are in, then walk all round it. This needs no plan, and gives rooms instead of positions.",
 };
 const SECONDS = [5, 10, 20, 30, 60];
-const view = { tag: null, mode: "point", seconds: 10, roomSeconds: 60, ...JSON.parse(localStorage.survey ?? "{}") };
+const view = { tag: null, mode: "point", seconds: 10, roomSeconds: 60, ...JSON.parse(stored.survey ?? "{}") };
 
 export const surveyPage = {
   title: "Survey",
@@ -96,7 +97,7 @@ function carriedTag() {
 
 function choose(values) {
   selection.setActive(false);
-  localStorage.survey = JSON.stringify(Object.assign(view, values));
+  stored.survey = JSON.stringify(Object.assign(view, values));
   changed();
 }
 
