@@ -1,12 +1,13 @@
 """The one live state. Alerts, MQTT, the terminal and the page all read it. What has passed is in the log."""
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 from rayfix.gateway.wires import Clock
 from rayfix.live.equipment import NEVER, Equipment
 from rayfix.live.tags import LONGEST_GAP_S, Tags, TagState
-from rayfix.records import Battery, Connection, Contact, Event, Fix, Health, Heartbeat, Reading, Record, Run
+from rayfix.records import Alert, Battery, Connection, Contact, Event, Fix, Health, Heartbeat, Reading, Record, Run
 
 if TYPE_CHECKING:
     from rayfix.site.schema import Site
@@ -28,6 +29,8 @@ class LiveState:
         """Today's site. Any thread may replace it."""
         self.equipment = Equipment()
         self.tags = Tags(self.equipment)
+        self.active_alerts: Callable[[], list[Alert]] = list
+        """Return the alerts that are on, the newest first."""
         self.removed: dict[str, float] = {}
         """When tags were taken off the site's list. A gateway goes on locating them for a while, which is dropped."""
         self._listing = site

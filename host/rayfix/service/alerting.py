@@ -27,6 +27,7 @@ def raise_alerts(session: Session, source: SourceOptions, log: Path | None, tell
 
     assert session.state.site
     session.check_alerts = watcher = Watcher(session.state, session.log)
+    session.state.active_alerts = watcher.active
     if log and not source.replay:
         watcher.resume(recall(log, session.state, is_collector=source.mqtt is not None))
     session.subscribe(tell)
