@@ -15,7 +15,7 @@ PYTEST = PATH="$(abspath $(BIN)):$$PATH:$(CACHE)/micropython/bin:/usr/sbin" OMP_
 	$(BIN)/pytest
 AT_ONCE := -n 3 --dist worksteal
 
-.PHONY: demo test test-slow lint lint-firmware lint-page format tools bench-device bench-accuracy constraints
+.PHONY: demo test test-slow lint lint-firmware lint-page lint-integration home-assistant format tools bench-device bench-accuracy constraints
 
 demo: $(VENV)
 	-@$(BIN)/python scripts/get_micropython.py
@@ -27,7 +27,7 @@ test: tools lint
 test-slow: tools
 	$(PYTEST) $(AT_ONCE) -m slow
 
-lint: $(VENV) lint-firmware lint-page
+lint: $(VENV) lint-firmware lint-page lint-integration
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -37,6 +37,9 @@ lint-firmware: $(STUBS)
 
 lint-page:
 	$(BIOME) ci --error-on-warnings
+
+lint-integration: home-assistant
+	"$(CACHE)/home-assistant/bin/python" -I -m mypy --config-file= --strict custom_components/rayfix
 
 format: $(VENV)
 	$(BIN)/ruff format
@@ -49,7 +52,10 @@ bench-device: tools
 bench-accuracy: $(VENV)
 	$(BIN)/python benchmarks/accuracy.py
 
-tools: $(VENV)
+home-assistant: $(VENV)
+	@$(BIN)/python scripts/get_home_assistant.py
+
+tools: $(VENV) home-assistant
 	@scripts/get_system_packages.sh
 	@$(BIN)/python scripts/get_micropython.py
 	@$(BIN)/rayfix compile --fetch

@@ -125,6 +125,35 @@ class Stranger(NamedTuple):
     rssi: int
 
 
+class Enrolling(NamedTuple):
+    """Someone is adding a tag, so for this long inputs should tell what is in range."""
+
+    time: float
+    seconds: float
+
+
+class Advertisement(NamedTuple):
+    """An input heard it while someone was enrolling. It may be a passer-by's, so it is never logged or published."""
+
+    time: float
+    anchor: str
+    address: bytes
+    is_random: bool | None
+    payload: bytes
+    name: str | None
+    rssi: int
+
+
+class Scanner(NamedTuple):
+    """A receiver that isn't an anchor yet: the id that it could have, and its owner's name and place for it."""
+
+    time: float
+    anchor: str
+    name: str | None = None
+    zone: str | None = None
+    floor: str | None = None
+
+
 class Averaging(NamedTuple):
     """An input's readings are means over this long, which a survey must allow for."""
 
@@ -141,6 +170,6 @@ class RadioNews(NamedTuple):
 
 Record = (
     Reading | Fix | Health | Event | Battery | Alert | Run | Heartbeat | Contact | Connection
-    | Acknowledgement | Stranger | Averaging | RadioNews
+    | Acknowledgement | Stranger | Enrolling | Advertisement | Scanner | Averaging | RadioNews
 )  # fmt: skip
 Subscriber = Callable[[list[Record]], None]

@@ -104,8 +104,9 @@ def _inputs(session: Session, broker: "Broker | None") -> Iterator[Input]:
         from rayfix.inputs.espresense import Espresense
         from rayfix.inputs.mqtt_readings import MqttReadings
         from rayfix.inputs.other_hosts import OtherHosts
+        from rayfix.inputs.scanners import Scanners
 
-        yield from (kind(session, broker) for kind in (BrokerInput, Espresense, OtherHosts, MqttReadings))
+        yield from (kind(session, broker) for kind in (BrokerInput, Espresense, OtherHosts, MqttReadings, Scanners))
 
 
 def _outputs(session: Session, broker: "Broker | None", log: LogOptions | None) -> Iterator[Output]:

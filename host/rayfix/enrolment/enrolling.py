@@ -3,14 +3,23 @@
 import json
 import logging
 import threading
+import time
 from typing import Any
 
 from rayfix.enrolment.conversation import Conversation
 from rayfix.enrolment.roster import access_points, identities_of, listing_version, tag_listing
-from rayfix.enrolment.sightings import Glimpse, Sighting, decode_sightings, held_tag, summarise, with_address
+from rayfix.enrolment.sightings import (
+    Glimpse,
+    Sighting,
+    decode_sightings,
+    glimpse_of,
+    held_tag,
+    summarise,
+    with_address,
+)
 from rayfix.errors import RayfixError
 from rayfix.live.session import Session
-from rayfix.records import Heartbeat, RadioNews, Record
+from rayfix.records import Advertisement, Enrolling, Heartbeat, RadioNews, Record
 from rayfix.site import keys
 from rayfix.site.loading import load_site
 from rayfix.site.lookup import folder_of, secrets_of, tag_named, with_tag
@@ -42,6 +51,7 @@ class InRange:
         with self._lock:
             self._strongest.clear()
         self._session.ask_radios({"enrol_ms": round(1000 * (seconds + LEAD_IN_S)), "weakest_dbm": WEAKEST_DBM})
+        self._session.publish(Enrolling(time.time(), seconds + LEAD_IN_S))
 
     def sightings(self, anchor: str | None = None) -> list[Sighting]:
         with self._lock:
@@ -49,8 +59,10 @@ class InRange:
 
     def _take(self, records: list[Record]) -> None:
         batches = [record.data for record in records if isinstance(record, RadioNews) and "sightings" in record.data]
+        glimpses = [one for news in batches for one in decode_sightings(news["sightings"], news["anchor"])]
+        glimpses += [glimpse_of(one) for one in records if isinstance(one, Advertisement) and one.rssi >= WEAKEST_DBM]
         with self._lock:
-            for glimpse in (one for news in batches for one in decode_sightings(news["sightings"], news["anchor"])):
+            for glimpse in glimpses:
                 key = glimpse.anchor, glimpse.address, glimpse.beacon
                 known = self._strongest.get(key)
                 if glimpse.rssi_dbm > known.rssi_dbm if known else len(self._strongest) < MOST_GLIMPSES:

@@ -10,7 +10,7 @@ from rayfix.enrolment.enrolling import InRange
 from rayfix.enrolment.roster import identities_of
 from rayfix.errors import RayfixError
 from rayfix.live.session import Session
-from rayfix.records import Record, Stranger
+from rayfix.records import Record, Scanner, Stranger
 from rayfix.site.schema import Site
 from rayfix.site.tags import spell_eddystone, spell_ibeacon, spell_mac
 from rayfix.text import name_fault
@@ -54,7 +54,7 @@ class Nearby:
         self._in_range = InRange(session)
         self._strangers: dict[str, Candidate] = {}
         self._earlier: list[Candidate] = []
-        self._anchors: dict[str, float] = {}
+        self._anchors: dict[str, tuple[Scanner, float]] = {}
         self._window_end = 0.0
         session.subscribe(self._take)
 
@@ -71,12 +71,12 @@ class Nearby:
         free = [candidate for candidate in latest.values() if not listed.intersection(candidate.keys.items())]
         return sorted(free, key=lambda candidate: -candidate.rssi)
 
-    def anchors(self) -> list[str]:
-        """Return the names of the readers that have called lately, listed or not."""
+    def anchors(self) -> dict[str, Scanner]:
+        """Return the receivers that have called lately, listed or not, by their ids."""
         with self._lock:
             oldest = time.monotonic() - ANCHOR_MEMORY_S
-            self._anchors = {anchor: heard for anchor, heard in self._anchors.items() if heard > oldest}
-            return sorted(self._anchors)
+            self._anchors = {anchor: heard for anchor, heard in self._anchors.items() if heard[1] > oldest}
+            return {anchor: scanner for anchor, (scanner, _) in sorted(self._anchors.items())}
 
     def _heard(self) -> list[Candidate]:
         sightings = [sighting for sighting in self._in_range.sightings() if sighting.tag_number is None]
@@ -84,13 +84,21 @@ class Nearby:
         return [*own, *self._strangers.values()]
 
     def _take(self, records: list[Record]) -> None:
-        for _, tag, name, anchor, rssi_dbm in (record for record in records if isinstance(record, Stranger)):
-            now = time.monotonic()
-            with self._lock:
-                if len(self._anchors) < MOST and not name_fault(anchor):
-                    self._anchors[anchor] = now
-                known = self._strangers.get(tag)
-                is_better = rssi_dbm > known.rssi if known else len(self._strangers) < MOST
-                if is_better and now < self._window_end and not name_fault(tag):
-                    label = f"{name} ({tag})" if name else tag
-                    self._strangers[tag] = Candidate(label, {"id": tag}, rssi_dbm, anchor)
+        with self._lock:
+            for record in records:
+                if isinstance(record, Scanner):
+                    self._note_scanner(record)
+                elif isinstance(record, Stranger):
+                    self._note_scanner(Scanner(record.time, record.anchor))
+                    self._note_stranger(record)
+
+    def _note_scanner(self, scanner: Scanner) -> None:
+        if (scanner.anchor in self._anchors or len(self._anchors) < MOST) and not name_fault(scanner.anchor):
+            self._anchors[scanner.anchor] = scanner, time.monotonic()
+
+    def _note_stranger(self, stranger: Stranger) -> None:
+        _, tag, name, anchor, rssi_dbm = stranger
+        known = self._strangers.get(tag)
+        is_better = rssi_dbm > known.rssi if known else len(self._strangers) < MOST
+        if is_better and time.monotonic() < self._window_end and not name_fault(tag):
+            self._strangers[tag] = Candidate(f"{name} ({tag})" if name else tag, {"id": tag}, rssi_dbm, anchor)

@@ -9,7 +9,7 @@ from typing import Any
 
 from rayfix.errors import RayfixError
 from rayfix.site.schema import Site
-from rayfix.site.tags import Tag, spell_ibeacon, spell_mac
+from rayfix.site.tags import Tag, spell_eddystone, spell_ibeacon, spell_mac
 from rayfix_firmware.radio import identity
 from rayfix_firmware.radio.keys import ROSTER_NONCE_BYTES, key_of, roster_secret
 from rayfix_firmware.radio.packets import VERSION_BYTES
@@ -44,7 +44,7 @@ def identities_of(tag: Tag) -> dict[str, str]:
     """A tag that gives no identity, but whose id is one, is known by that."""
     found = tag.identities
     if not found:
-        for kind, spell in (("mac", spell_mac), ("ibeacon", spell_ibeacon)):
+        for kind, spell in (("mac", spell_mac), ("ibeacon", spell_ibeacon), ("eddystone", spell_eddystone)):
             with contextlib.suppress(ValueError):
                 found[kind] = spell(tag.id)
     return found

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from rayfix.enrolment.roster import decode_identity
 from rayfix.errors import RayfixError
+from rayfix.records import Advertisement
 from rayfix.site.names import mac_key
 from rayfix_firmware.radio import packets
+from rayfix_firmware.radio.identity import MAC, UNKNOWN, is_lasting, is_resolvable, parse_advertisement
 
 HELD_DBM = -55
 MARGIN_DB = 10
@@ -26,6 +28,7 @@ class Glimpse(NamedTuple):
     beacon: Identity | None
     tag_number: int
     rssi_dbm: int
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,14 @@ def decode_sightings(text: str, anchor: str = "") -> list[Glimpse]:
     return glimpses
 
 
+def glimpse_of(heard: Advertisement) -> Glimpse:
+    """An address of unknown type is taken to last unless it looks like a phone's."""
+    beacon, address = parse_advertisement(heard.payload)[0], heard.address
+    lasts = not is_resolvable(address, True) if heard.is_random is None else is_lasting(address, heard.is_random)
+    identity = decode_identity(beacon) if beacon else None
+    return Glimpse(heard.anchor, decode_identity(MAC + address), lasts, identity, UNKNOWN, heard.rssi, heard.name)
+
+
 def summarise(glimpses: Iterable[Glimpse]) -> list[Sighting]:
     """Return one sighting for each address, the strongest first."""
     by_address: dict[Identity, list[Glimpse]] = {}
@@ -86,6 +97,8 @@ def _sighting(glimpses: list[Glimpse], senders: dict[Identity, set[Identity]]) -
     elif identity is None:
         warning = "its address rotates, as a phone's does: enrol it with --irk"
     label = " ".join([*best.address, *(beacon or ())])
+    if name := next((glimpse.name for glimpse in glimpses if glimpse.name), None):
+        label = f"{name}, {label}"
     number = max(glimpse.tag_number for glimpse in glimpses)
     keys = dict([identity]) if identity else {}
     return Sighting(keys, best.rssi_dbm, best.anchor, best.address[1], label, warning, None if number < 0 else number)

@@ -5,9 +5,10 @@ from urllib.parse import unquote
 
 from pydantic_core import from_json
 
-from rayfix.inputs.readings import Intake, NoGatewayError
+from rayfix.inputs.readings import Intake, NoGatewayError, Receipt
 from rayfix.live.interfaces import Input
 from rayfix.live.session import Session
+from rayfix.live.state import LiveState
 from rayfix.mqtt import messages
 from rayfix.mqtt.broker import Broker
 from rayfix.records import Health, Record
@@ -22,9 +23,8 @@ class MqttReadings(Input):
         self._is_connected = True
 
     def poll(self, records: list[Record]) -> None:
-        site, runs = self._session.state.site, self._session.state.equipment.runs()
-        if any(not run.replay for run in runs) or (site and not site.anchors):
-            self._listen(site.name if site else runs[0].legend.site)
+        if site := listening_site(self._session.state):
+            self._listen(site)
         if self._is_connected != (not self._broker.error):  # without it, their silence says nothing about the tags
             self._is_connected = not self._is_connected
             self._session.feed(Health(time.time(), anchor, self._is_connected) for anchor in self._anchors)
@@ -37,15 +37,28 @@ class MqttReadings(Input):
 
     def _read(self, topic: str, payload: bytes, is_retained: bool) -> None:
         anchor = unquote(topic.rpartition("/")[2])
-        if is_retained:
-            return self._intake.refuse("it was retained, so it may be old: publish without retain", anchor)
-        try:
-            receipt = self._intake.take(from_json(payload), anchor)
-        except ValueError:
-            self._intake.refuse("the message isn't JSON", anchor)
-        except NoGatewayError as error:
-            self._intake.refuse(str(error), anchor)
-        else:
-            if (receipt.accepted or receipt.unlisted) and anchor not in self._anchors:
-                self._anchors.add(anchor)
-                self._session.feed([Health(time.time(), anchor, True)])
+        receipt = take_message(self._intake, payload, is_retained, anchor)
+        if (receipt.accepted or receipt.unlisted) and anchor not in self._anchors:
+            self._anchors.add(anchor)
+            self._session.feed([Health(time.time(), anchor, True)])
+
+
+def listening_site(state: LiveState) -> str | None:
+    """Return the site's name once a gateway can take readings, or for the editor of a site that has no anchors yet."""
+    site, runs = state.site, state.equipment.runs()
+    if any(not run.replay for run in runs) or (site and not site.anchors):
+        return site.name if site else runs[0].legend.site
+    return None
+
+
+def take_message(intake: Intake, payload: bytes, is_retained: bool, anchor: str | None = None) -> Receipt:
+    fault = "it was retained, so it may be old: publish without retain"
+    try:
+        if not is_retained:
+            return intake.take(from_json(payload), anchor)
+    except ValueError:
+        fault = "the message isn't JSON"
+    except NoGatewayError as error:
+        fault = str(error)
+    intake.refuse(fault, anchor)
+    return Receipt(refused=1, errors=[fault])

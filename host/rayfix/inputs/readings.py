@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError, WithJsonSchema, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, ValidationError, WithJsonSchema, model_validator
 
 from rayfix import limits
 from rayfix.drops import count_drops
@@ -33,47 +33,52 @@ MOST_NAMED = 20
 WARN_EVERY_S = 600
 TOO_FAST = f"an anchor may send {limits.ANCHOR_READINGS_PER_S:,} readings a second"
 _PUNCTUATION = re.compile(r"^0x|[-: ]", re.IGNORECASE)
-_Hexadecimal = Annotated[bytes, WithJsonSchema({"type": "string", "description": "In hexadecimal."})]
+_AS_TEXT = WithJsonSchema({"type": "string", "description": "In hexadecimal."})
 
 
 class NoGatewayError(RayfixError):
     """Nothing could take a reading now."""
 
 
+def _hexadecimal(sizes: range | tuple[int, ...], expected: str) -> BeforeValidator:
+    """The refusal doesn't quote the text, which may be a passer-by's."""
+
+    def parse(text: object) -> bytes:
+        with contextlib.suppress(ValueError):
+            if isinstance(text, str | None) and len(found := bytes.fromhex(_PUNCTUATION.sub("", text or ""))) in sizes:
+                return found
+        raise ValueError(f"must be {expected}")
+
+    return BeforeValidator(parse)
+
+
+Address = Annotated[bytes, _hexadecimal((0, 6), "a Bluetooth address, such as c3:00:00:12:34:56"), _AS_TEXT]
+Payload = Annotated[
+    bytes,
+    _hexadecimal(
+        range(limits.ADVERTISEMENT_BYTES + 1),
+        f"an advertisement of up to {limits.ADVERTISEMENT_BYTES:,} bytes, in hexadecimal",
+    ),
+    _AS_TEXT,
+]
+Rssi = Annotated[float, Field(ge=limits.WEAKEST_DBM, le=limits.STRONGEST_DBM)]
+
+
 class PlainReading(BaseModel):
     """One packet that an anchor heard. It needs `tag`, or else `address`, `data` or both."""
 
     anchor: Name
-    rssi: Annotated[float, Field(ge=limits.WEAKEST_DBM, le=limits.STRONGEST_DBM)]
+    rssi: Rssi
     tag: Name | None = None
-    address: _Hexadecimal = b""
-    data: _Hexadecimal = b""
+    address: Address = b""
+    data: Payload = b""
     time: Annotated[AwareDatetime | None, WithJsonSchema({"type": ["number", "string", "null"]})] = None
-
-    @field_validator("address", mode="before")
-    @classmethod
-    def _address(cls, text: object) -> bytes:
-        return _from_hex(text, (0, 6), "a Bluetooth address, such as c3:00:00:12:34:56")
-
-    @field_validator("data", mode="before")
-    @classmethod
-    def _data(cls, text: object) -> bytes:
-        most = limits.ADVERTISEMENT_BYTES
-        return _from_hex(text, range(most + 1), f"an advertisement of up to {most:,} bytes, in hexadecimal")
 
     @model_validator(mode="after")
     def _has_sender(self) -> Self:
         if not (self.tag or self.address or self.data):
             raise ValueError('give "tag", or "address" and "data"')
         return self
-
-
-def _from_hex(text: object, sizes: range | tuple[int, ...], expected: str) -> bytes:
-    """The refusal doesn't quote the text, which may be a passer-by's."""
-    with contextlib.suppress(ValueError):
-        if isinstance(text, str | None) and len(found := bytes.fromhex(_PUNCTUATION.sub("", text or ""))) in sizes:
-            return found
-    raise ValueError(f"must be {expected}")
 
 
 @dataclass
@@ -132,15 +137,24 @@ class Intake:
         return receipt
 
     def refuse(self, fault: str, anchor: str | None, count: int = 1) -> None:
-        """Count it, and warn unless that was done lately."""
         count_drops("readings_refused", count)
+        sender = f" from {anchor[: limits.NAME_BYTES]!r}" if anchor else ""
+        self.warn(f"refused a reading{sender}: {fault}")
+
+    def warn(self, fault: str) -> None:
+        """Warn, unless that was done lately."""
         if time.monotonic() >= self._warn_at:
             self._warn_at, self._warned = time.monotonic() + WARN_EVERY_S, set()
-        sender = f" from {anchor[: limits.NAME_BYTES]!r}" if anchor else ""
-        warning = printable(f"{self._name}: refused a reading{sender}: {fault}")
+        warning = printable(f"{self._name}: {fault}")
         if warning not in self._warned and len(self._warned) < MOST_NAMED:
             self._warned.add(warning)
             logger.warning("%s", warning)
+
+    def recogniser(self) -> "Recogniser":
+        """Return what knows today's listed tags."""
+        with self._lock:
+            self._follow_site()
+            return self._recognise()
 
     def _read(self, heard: PlainReading, now: float, news: list[Record]) -> Reading | None:
         """Return it if its tag is listed. Batteries and strangers are added to `news`."""
@@ -149,8 +163,9 @@ class Intake:
         if now - when >= STALE_S:
             raise ValueError(f"time: over {STALE_S:g} s ago: set the scanner's clock, or leave the time out")
         device, batteries = heard.tag or "", list[Record]()
-        if device not in self._tags and (heard.address or heard.data):
-            device, found = self._recognise().read(heard.address, heard.data, now)
+        known = device if device in self._tags else None
+        if heard.data or (heard.address and not known):
+            device, found = self._recognise().read(heard.address, heard.data, now, known)
             batteries += found
         is_listed, rssi_dbm = device in self._tags, round(heard.rssi)
         if device and not is_listed and not device.lower().startswith("irk:"):  # that would be a phone's key

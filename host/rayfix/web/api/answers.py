@@ -40,7 +40,15 @@ Token = _shape("Token", token=str)
 
 Fix = _shape("Fix", records.Fix)
 Tag = _shape("LiveTag", records.Fix, name=str, state=Literal["live", "stale", "away"])
-Anchor = _shape("LiveAnchor", anchor=str, state=_AnchorState, heard=_Number)
+Anchor = _shape(
+    "LiveAnchor",
+    anchor=str,
+    state=_AnchorState,
+    heard=_Number,
+    name=_left_out(str),
+    zone=_left_out(str),
+    floor=_left_out(str),
+)
 Evidence = _shape(
     "Evidence",
     records.Fix,

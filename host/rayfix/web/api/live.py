@@ -40,11 +40,14 @@ def _tags(station: Station) -> list[dict[str, Any]]:
 
 
 def anchors(station: Station) -> list[dict[str, Any]]:
-    """Say which anchors are up."""
-    known = station.state.equipment.anchors
-    rows = {name: known.get(name) or AnchorState() for name in [*station.site.anchor_ids, *station.nearby.anchors()]}
+    """Say which anchors are up. One that isn't listed may come with the name and place that Home Assistant has."""
+    known, listed = station.state.equipment.anchors, station.site.anchor_ids
+    offers = {name: one._asdict() for name, one in station.nearby.anchors().items() if name not in listed}
+    rows = {name: known.get(name) or AnchorState() for name in [*listed, *offers]}
     return [
-        {"anchor": name, "state": one.status, "heard": one.newest and one.newest.time} for name, one in rows.items()
+        {"anchor": name, "state": one.status, "heard": one.newest and one.newest.time}
+        | {key: value for key in ("name", "zone", "floor") if (value := offers.get(name, {}).get(key))}
+        for name, one in rows.items()
     ]
 
 

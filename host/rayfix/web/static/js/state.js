@@ -89,7 +89,8 @@ export function groupNames() {
 }
 
 export function anchorName(id) {
-  return state.site.anchors.find((anchor) => anchor.id === id)?.name ?? id;
+  const known = state.site.anchors.find((anchor) => anchor.id === id) ?? state.anchors.find((row) => row.anchor === id);
+  return known?.name ?? id;
 }
 
 export function setSite({ site, revision, undo, displaced }) {

@@ -11,6 +11,7 @@ import { anchorName, floorName, setting, state } from "../state.js";
 import { field, nameInput, removeButton } from "../widgets.js";
 import { hasOwnReaders } from "./boards.js";
 import { coordinates } from "./guides.js";
+import { add, addAllButton, anchorEntry, offered } from "./offered.js";
 import { roomForm, roomInput } from "./rooms.js";
 import { edit, entryOf, removeFrom } from "./saving.js";
 
@@ -39,7 +40,8 @@ export const anchorsStep = {
       field("Name of the next anchor", h("input", { value: view.name, placeholder: nextName(), oninput })),
       namesake() && h("p.note.warn", `${whereIs(namesake())} Choose another name, unless you mean to move it.`),
       roomForm(() => view.picked ?? nextName(), setting(view, { name: "", picked: null })),
-      h("ul.list", [...unlisted().map((id) => ({ id })), ...state.site.anchors].map(anchorItem)),
+      addAllButton(),
+      h("ul.list", [...offered(), ...state.site.anchors].map(anchorItem)),
     ];
   },
 
@@ -79,11 +81,6 @@ function anchorAt(point) {
   return nearest(placedAnchors(), point, reach(), pointOf);
 }
 
-/** Anchors that are heard from but aren't in the site. */
-function unlisted() {
-  return state.anchors.map(({ anchor }) => anchor).filter((id) => !listed(id));
-}
-
 function listed(id) {
   return state.site.anchors.some((anchor) => anchor.id === id);
 }
@@ -95,7 +92,7 @@ function nextName() {
 function freeName() {
   let number = state.site.anchors.length + 1;
   while (listed(`anchor-${number}`)) number += 1;
-  return unlisted()[0] ?? `anchor-${number}`;
+  return offered()[0]?.id ?? `anchor-${number}`;
 }
 
 /** The anchor on the map, of any floor, that already has the typed name. */
@@ -114,9 +111,8 @@ function placeText(anchor) {
 }
 
 function place(site, floor, id, point) {
-  if (!site.anchors.some((anchor) => anchor.id === id)) site.anchors.push({ id });
   const [x, y] = toCentimetre(point);
-  Object.assign(entryOf(site.anchors, "id", id), { x, y, floor: floor.id });
+  Object.assign(anchorEntry(site, id), { x, y, floor: floor.id });
 }
 
 /** An anchor's id is what its radio calls itself. Once there may be such a radio, the user may want only a label. */
@@ -151,12 +147,13 @@ function anchorItem(anchor) {
   };
   const title = listed(id)
     ? nameInput(name ?? id, `Name of ${id}`, (typed) => rename(anchor, typed, Boolean(tone)))
-    : h("strong.clip", id);
+    : h("strong.clip", name ?? id);
   const detail = [name && id, pointOf(anchor) ? placeText(anchor) : "Not on the map yet"].filter(Boolean).join(" · ");
   return h(
     "li.item",
     h("span.dot", { class: tone ?? "muted" }),
     h("span.grow", title, h("small.clip", detail), roomInput(anchor)),
+    !listed(id) && anchor.zone && h("button.plain", { onclick: () => add([anchor]), "aria-label": `Add ${id}` }, "Add"),
     h("button.plain", { onclick: pick, "aria-label": `Place ${id}` }, pointOf(anchor) ? "Move" : "Place"),
     listed(id) && removeButton(`Remove ${id}`, () => removeFrom("anchors", anchor)),
   );

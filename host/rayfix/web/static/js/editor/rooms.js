@@ -2,7 +2,8 @@
 import { h } from "../dom.js";
 import { state } from "../state.js";
 import { field, form, nameInput } from "../widgets.js";
-import { edit, entryOf } from "./saving.js";
+import { putInRoom } from "./offered.js";
+import { edit } from "./saving.js";
 
 const ROOM = { list: "room-names", placeholder: "Its room" };
 
@@ -32,11 +33,5 @@ export function roomInput({ id, zone }) {
 }
 
 function setRoom(id, room) {
-  return edit((site, shown) => {
-    if (!site.anchors.some((anchor) => anchor.id === id)) site.anchors.push({ id });
-    const anchor = entryOf(site.anchors, "id", id);
-    const zone = site.zones.find(({ name }) => name.toLowerCase() === room.toLowerCase());
-    anchor.zone = room || undefined;
-    if (room && anchor.x == null) anchor.floor = zone?.floor ?? shown.id;
-  });
+  return edit((site, shown) => putInRoom(site, id, room, shown));
 }

@@ -1,0 +1,3 @@
+"""Names that the integration's modules share."""
+
+DOMAIN = "rayfix"
