@@ -37,6 +37,8 @@ REPEATS = 3
 UNTIMED = {
     "/flash",
     "/train",
+    "/learn",
+    "/model/return",
     "/cancel",
     "/update",
     "/strike-off",

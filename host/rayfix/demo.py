@@ -1,7 +1,8 @@
-"""The whole path on the example site: simulate, train, flash, monitor and score."""
+"""The whole path on the example site: simulate, train, learn, flash, monitor and score."""
 
 import contextlib
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +17,16 @@ from rayfix.evaluation.splits import describe_truth
 from rayfix.evaluation.statistics import summarise
 from rayfix.files import replacing
 from rayfix.methods import find_method
+from rayfix.methods.learning.traffic import Traffic
+from rayfix.model.learning import relearn
 from rayfix.model.model import Model
 from rayfix.model.training import train
 from rayfix.progress import progress_bar
 from rayfix.radio.example import write_example_site
+from rayfix.radio.simulator import Simulator
 from rayfix.records import Fix, Record
-from rayfix.site.survey import find_trials
+from rayfix.service.traffic import TRAFFIC_FILE
+from rayfix.site.survey import Trial, find_trials
 from rayfix.sources import LogOptions, SourceOptions, open_session
 
 logger = logging.getLogger(__name__)
@@ -30,6 +35,10 @@ MODEL_FILE = "model.rayfix"
 LOG_FILE = "demo.db"
 PICTURE_FILE = "tracks.png"
 TRIAL = "walks"
+LEARNING_METHODS = ("auto", "tracker")
+SPEEDS_M_S = (0.6, 0.7, 0.8, 0.9, 1.0)
+"""One for each of the people who walk about."""
+WALK_MINUTES = (1, 2, 4)
 
 
 @dataclass(frozen=True)
@@ -42,20 +51,41 @@ class Outcome:
 
 
 def prepare(folder: Path, method: str) -> Model:
-    """Write the simulated site and a model of it."""
+    """Write the simulated site and a model of it. A method that learns starts with no survey."""
     find_method(method)
     site = write_example_site(folder)
-    logger.info("Simulated a survey and walks in %d rooms with %d readers", len(site.zones), len(site.anchors))
+    (folder / TRAFFIC_FILE).unlink(missing_ok=True)  # an earlier demo's
+    logger.info("Simulated %d rooms with %d readers", len(site.zones), len(site.anchors))
     with progress_bar() as progress:
-        model = train(site, method, progress=progress)
+        model = train(site, method, no_survey=method in LEARNING_METHODS, progress=progress)
     model.save(folder / MODEL_FILE)
-    logger.info("Trained %s on the survey", method)
+    logger.info("Trained %s %s", method, "on a simulated survey" if model.survey_digest else "with no survey")
     return model
+
+
+def learn_from_walkers(folder: Path, model: Model) -> Iterator[tuple[int, Model]]:
+    """Let people walk about, and learn as `serve` does. Yield the minutes so far, and the best model by then."""
+    site, path = model.site.kept_in(folder), folder / TRAFFIC_FILE
+    simulator, kept, minutes = Simulator(site), None, 0
+    for more in WALK_MINUTES:
+        tracks = {f"at-{speed}": simulator.walk(60 * more, speed_m_s=speed, pause_s=8) for speed in SPEEDS_M_S}
+        new = Traffic.of(site, simulator.readings(tracks))
+        kept, minutes = kept.followed_by(new, site) if kept else new, minutes + more
+        kept.save(path)
+        with progress_bar() as progress:
+            model = relearn(site, model, path, progress) or model
+        model.save(folder / MODEL_FILE)
+        yield minutes, model
+
+
+def mean_error_m(folder: Path, model: Model) -> float:
+    """Score a model on the trial's walks, which nothing learns from."""
+    return float(_errors(folder, model, model.locate(_trial(folder, model).readings_path))["error_m"].mean())
 
 
 def follow_walks(folder: Path, model: Model, on_host: bool) -> Outcome:
     """Replay the walks through a gateway, score what it says, and draw it."""
-    trial = next(trial for trial in find_trials(model.site.kept_in(folder)) if trial.name == TRIAL)
+    trial = _trial(folder, model)
     obstacle = "--on-host was given" if on_host else _why_not_on_a_board(model)
     records: list[Record] = []
     with contextlib.ExitStack() as stack:
@@ -69,7 +99,7 @@ def follow_walks(folder: Path, model: Model, on_host: bool) -> Outcome:
         open_session(source, LogOptions(folder / LOG_FILE), subscribers=[records.extend]).run()
 
     fixes = pd.DataFrame([record for record in records if isinstance(record, Fix)])
-    errors = score(model.site, pair(model.site, describe_truth(model.site, trial.read(model.site)[1]), fixes))
+    errors = _errors(folder, model, fixes)
     errors = errors.assign(split=TRIAL, method=model.method, arithmetic="integer" if model.program else "float")
     table = summarise(errors)
     mean_m, p90_m, zone_hit = table.iloc[0][["mean_m", "p90_m", "zone_hit"]]
@@ -77,6 +107,15 @@ def follow_walks(folder: Path, model: Model, on_host: bool) -> Outcome:
         title = f"Simulated walks: mean error {mean_m:.2f} m"
         save(tracks(title, model.site, errors, table, line_styles([model.method])), draft, "png")
     return Outcome("the host" if obstacle else "a virtual MicroPython gateway", len(fixes), mean_m, p90_m, zone_hit)
+
+
+def _trial(folder: Path, model: Model) -> Trial:
+    return next(trial for trial in find_trials(model.site.kept_in(folder)) if trial.name == TRIAL)
+
+
+def _errors(folder: Path, model: Model, fixes: pd.DataFrame) -> pd.DataFrame:
+    truth = describe_truth(model.site, _trial(folder, model).read(model.site)[1])
+    return score(model.site, pair(model.site, truth, fixes))
 
 
 def _why_not_on_a_board(model: Model) -> str | None:

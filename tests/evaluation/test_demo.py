@@ -29,7 +29,9 @@ def test_the_demo_runs_native_code_on_micropython_and_logs_what_locate_gives(tmp
     printed, said = demo(tmp_path)
     folder = tmp_path / "rayfix-demo"
     assert "virtual MicroPython gateway" in printed and "native" in said
-    assert printed_error_m(printed) < 2.5
+    errors_m = [float(error) for error in re.findall(r"(?:start|min) +([\d.]+) m", printed)]
+    assert errors_m[-1] == printed_error_m(printed) < 0.75 * errors_m[0]
+    assert load_model(folder / "model.rayfix").survey_digest is None
     logged, located = io.StringIO(), io.StringIO()
     export_fixes(folder / "demo.db", logged)
     write_fixes(load_model(folder / "model.rayfix").fixes(folder / "walks.csv"), located)

@@ -39,6 +39,7 @@ def test_the_demo_shows_people_walking(tmp_path, visit):
         user = visit(server.url)
         expect(user.page.locator("#header")).to_contain_text("Simulated")
         expect(user.panel).to_contain_text("5 tags")
+        expect(user.panel).to_contain_text(re.compile(r"At the start\d\.\d\d m"))
         before = server.get("tags")[0]
         eventually(lambda: math.dist(*((fix["x"], fix["y"]) for fix in (before, server.get("tags")[0]))) > 2)
 

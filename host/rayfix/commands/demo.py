@@ -20,8 +20,13 @@ def command(
     if serve:
         from rayfix.web.demo import serve_demo
 
-        serve_demo(output, output / demo.MODEL_FILE, listen)
+        serve_demo(output, listen)
         return
+    if method in demo.LEARNING_METHODS:
+        print(f"With no survey, as {len(demo.SPEEDS_M_S)} people walk about, the mean error (simulated) is")
+        print(f"  at the start  {demo.mean_error_m(output, model):.2f} m", flush=True)
+        for minutes, learnt in demo.learn_from_walkers(output, model):
+            print(f"  after {minutes} min   {demo.mean_error_m(output, model := learnt):.2f} m", flush=True)
     outcome = demo.follow_walks(output, model, on_host)
     print(f"{outcome.fixes} fixes, computed on {outcome.where} from simulated readings")
     print(f"Mean error (simulated): {outcome.mean_m:.2f} m; 90% within {outcome.p90_m:.2f} m")

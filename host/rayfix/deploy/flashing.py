@@ -22,13 +22,18 @@ from rayfix.device.ports import NoBoardError, find_port, open_port
 from rayfix.device.repl import NoAnswerError, Repl
 from rayfix.errors import RayfixError
 from rayfix.model.model import Model, load_model
+from rayfix.site.keys import has_site_key
 from rayfix.site.loading import load_site
+from rayfix.site.lookup import secrets_of
 from rayfix.site.schema import Site
 from rayfix_codegen.boards import Board
 
 logger = logging.getLogger(__name__)
 
 Progress = Callable[[str], None]
+Prepare = Callable[[Board, Installer], Job]
+
+RADIO_SETTINGS = ("key", "links", "wifi", "radio", "name")
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,29 @@ def flash_model(
     loaded = model if isinstance(model, Model) else load_model(path)
     device_program(loaded)
 
-    def prepare(board: Board) -> Job:
+    def prepare(board: Board, installer: Installer) -> Job:
         plan = plan_model(loaded.site, path, role, board.name, options.radio, options.ask)
         return gateway_job(loaded, loaded.site, plan, role)
 
     return _flash(prepare, port, options, progress)
+
+
+def replace_model(model: Model, site: Site, port: str, progress: Progress = logger.info) -> None:
+    """Give a running gateway another model and today's tags. Refuse if its way to its readers would change too."""
+    device_program(model)
+    refusal = f"the site's keys or network settings aren't those of the gateway on {port}: flash it once yourself"
+
+    def prepare(board: Board, installer: Installer) -> Job:
+        if not (radio := installer.running_config().get("radio")):
+            return gateway_job(model, site, None)
+        if not has_site_key(secrets_of(site)):
+            raise RayfixError(refusal)
+        plan = plan_model(model.site, Path(), "gateway", board.name, RadioOptions(site=site.folder))
+        if not plan or any(plan.config.get(name) != radio.get(name) for name in RADIO_SETTINGS):
+            raise RayfixError(refusal)
+        return gateway_job(model, model.site, plan)
+
+    _flash(prepare, port, DEFAULTS, progress)
 
 
 def flash_role(
@@ -77,7 +100,7 @@ def flash_role(
     """Make a board a reader, a tag, or a gateway that passes readings through. Return its port."""
     loaded = site if isinstance(site, Site) else load_site(site)
 
-    def prepare(board: Board) -> Job:
+    def prepare(board: Board, installer: Installer) -> Job:
         plan = plan_site(loaded, role, board.name, options.radio, options.ask)
         if plan and plan.entry:
             return member_job(plan)
@@ -87,7 +110,7 @@ def flash_role(
     return _flash(prepare, port, options, progress)
 
 
-def _flash(prepare: Callable[[Board], Job], port: str | None, options: FlashOptions, progress: Progress) -> str:
+def _flash(prepare: Prepare, port: str | None, options: FlashOptions, progress: Progress) -> str:
     if options.image:
         port = install_image(options.image, port, progress)
     try:
@@ -121,15 +144,13 @@ def _connect(connection: Serial) -> Repl:
         raise NoAnswerError(f"{error}: press its reset button, or check the port.\n{blank_board_advice()}") from None
 
 
-def _install(
-    repl: Repl, prepare: Callable[[Board], Job], options: FlashOptions, progress: Progress
-) -> tuple[Job, Board]:
+def _install(repl: Repl, prepare: Prepare, options: FlashOptions, progress: Progress) -> tuple[Job, Board]:
     try:
         identity = identify(repl)
         board = identity.board()
         progress(f"Found a {board.name} board with MicroPython {identity.version_text} on {repl.port.name}")
         installer = Installer(repl, options.replace_main)
-        job = prepare(board)
+        job = prepare(board, installer)
         builder = esp32.build_gateway if esp32.shares_heap(job, board) else Job.build
         build = builder(job, board, options.format)
         if build.modules:

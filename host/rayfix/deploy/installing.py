@@ -9,6 +9,7 @@ import json
 import time
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from rayfix.deploy.building import kilobytes
 from rayfix.device.repl import Repl
@@ -66,6 +67,13 @@ class Installer:
             )
         # The launcher does this at Ctrl-C, but another main.py leaves its watchdog running.
         repl.run(inspect.getsource(launcher.stop_watchdog) + "stop_watchdog()")
+
+    def running_config(self) -> dict[str, Any]:
+        """Return the configuration of the version that the board runs."""
+        slot = json.loads(self.repl.value(f"head({launcher.STATE!r})"))["good"]
+        opening = f"file = open('{launcher.FOLDER}/{slot}/bundle.json')\n"
+        text = self.repl.run(opening + "while chunk := file.read(512):\n    print(chunk, end='')\nfile.close()")
+        return dict(json.loads(text)["config"])
 
     def install(self, files: dict[str, bytes], progress: Callable[[str], None]) -> None:
         """Upload and verify a version, and mark it to be tried at the next start."""

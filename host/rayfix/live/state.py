@@ -133,7 +133,7 @@ class LiveState:
         if isinstance(record, Run) or (
             isinstance(record, Contact) and self.equipment.gateways[record.gateway].is_remote
         ):
-            self.tags.restart_tracks(record.gateway)
+            self.tags.restart_tracks(record.gateway, record.model if isinstance(record, Run) else None)
         return self.now()
 
     def _follow_list(self, now: float) -> bool:

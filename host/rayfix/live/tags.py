@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from rayfix.live.equipment import NEVER, Equipment
+from rayfix.live.holding import Hold
 from rayfix.records import Event, Fix, Reading, Record
 
 UNCERTAINTY_M_PER_S = 1.0
@@ -47,6 +48,11 @@ class TagState:
     """The newest from each gateway that still has it."""
     spoken_for_until: float = -math.inf
     """The time of the last owner's last fix."""
+    hold: Hold | None = None
+
+    @property
+    def awaits_new_model(self) -> bool:
+        return bool(self.hold and not self.hold.first)
 
     def anchors(self) -> set[str]:
         """Return the anchors that were hearing it last."""
@@ -60,6 +66,7 @@ class Tags:
     def __init__(self, equipment: Equipment) -> None:
         self.by_name: dict[str, TagState] = {}
         self._equipment = equipment
+        self._adopted: str | None = None
 
     def hear(self, gateway: str, reading: Reading, now: float) -> None:
         tag = self._tag(reading.tag, gateway, now)
@@ -79,6 +86,9 @@ class Tags:
             tag.track_began, tag.settles_at = fix.time, fix.time + UNDECIDED_S
         if tag.settles_at < NEVER and (fix.zone or not tag.zone):
             tag.settles_at = min(tag.settles_at, tag.track_began + SETTLING_S)
+        if tag.hold and (tag.hold.first or fix.time >= tag.settles_at):
+            held = tag.hold.applied(fix, (one for one in tag.readings if one.time >= tag.track_began))
+            fix, tag.hold = held or fix, tag.hold if held else None
         is_news = self.is_settled(tag, fix.time) and min(fix.time, now) >= tag.known_at
         events = _move(tag, fix.tag, fix.zone, fix.time, now) if is_news else []
         if fix.time <= tag.spoken_for_until:
@@ -102,7 +112,7 @@ class Tags:
             return []
         if not tag.is_present:
             tag.gateway = gateway
-        if gateway != tag.gateway or not (is_final or event.time >= tag.settles_at):
+        if gateway != tag.gateway or tag.awaits_new_model or not (is_final or event.time >= tag.settles_at):
             return []
         if event.kind == "enter":
             tag.is_present, tag.seen_at = True, now
@@ -113,7 +123,7 @@ class Tags:
 
     def is_settled(self, tag: TagState, time: float) -> bool:
         """Return whether the zone of a fix at this time counts."""
-        return time >= tag.settles_at or self._is_exact(tag.gateway, time)
+        return time >= tag.settles_at or (self._is_exact(tag.gateway, time) and not tag.awaits_new_model)
 
     def can_hear(self, tag: TagState) -> bool:
         return self._equipment.hearing_since(tag.gateway, tag.anchors()) < NEVER
@@ -123,11 +133,22 @@ class Tags:
         equipment = self._equipment
         return max(equipment.hearing_since(tag.gateway, tag.anchors()), equipment.in_contact_since(tag.gateway))
 
-    def restart_tracks(self, gateway: str) -> None:
+    def hold_through(self, model: str) -> None:
+        """When a gateway starts to run this model, keep each tag in its zone until it moves."""
+        self._adopted = model
+
+    def restart_tracks(self, gateway: str, model: str | None = None) -> None:
+        adopted = model if model == self._adopted else None
+        if adopted:
+            self._adopted = None
         for tag in self.by_name.values():
             tag.fixes.pop(gateway, None)
             if tag.gateway == gateway:
                 tag.settles_at = NEVER
+                if adopted and tag.is_present and tag.fix:
+                    tag.hold = Hold(adopted, tag.fix._replace(zone=tag.zone), tag.readings)
+                elif tag.hold and tag.hold.model != model:
+                    tag.hold = None
 
     def hold_unheard(self) -> None:
         """Keep the zone of each tag whose anchors have all stopped listening."""
@@ -186,6 +207,7 @@ def _move(tag: TagState, name: str, zone: str | None, time: float, now: float) -
 
 def _send_away(tag: TagState, name: str, time: float, now: float) -> list[Record]:
     tag.is_present, tag.settles_at, tag.spoken_for_until = False, NEVER, -math.inf
+    tag.hold = None
     tag.fixes.clear()
     tag.readings.clear()
     return [*_move(tag, name, None, time, now), Event(time, name, "away", None)]

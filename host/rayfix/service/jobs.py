@@ -30,7 +30,7 @@ class Jobs:
         self.latest: Job | None = None
         self._lock = threading.Lock()
         self._cancel: Callable[[], None] | None = None
-        self._is_cancelled = False
+        self.is_cancelled = False
 
     def start(self, name: str, work: Callable[[Report], str], cancel: Callable[[], None] | None = None) -> Job:
         """`work` returns what to tell the user at the end. `cancel` makes it raise RayfixError."""
@@ -38,16 +38,24 @@ class Jobs:
             if self.latest and self.latest.state == "running":
                 raise RayfixError(f"{self.latest.name} is still running: wait for it to end")
             self.latest = job = Job(name, can_cancel=cancel is not None)
-            self._cancel, self._is_cancelled = cancel, False
+            self._cancel, self.is_cancelled = cancel, False
             self._thread = threading.Thread(target=self._run, args=(job, work), name=name, daemon=True)
             self._thread.start()
         return job
+
+    def is_busy(self) -> bool:
+        return bool((job := self.latest) and job.state == "running")
+
+    def wait(self) -> None:
+        """Return once no job runs."""
+        if self.is_busy():
+            self._thread.join()
 
     def cancel(self) -> Job | None:
         """End the running job if it can be ended, and return it."""
         with self._lock:
             if self._cancel:
-                self._is_cancelled = True
+                self.is_cancelled = True
                 self._cancel()
                 self._thread.join()
             return self.latest
@@ -59,7 +67,7 @@ class Jobs:
         try:
             self.latest = replace(job, state="done", message=work(report))
         except (RayfixError, CodegenError, OSError) as error:
-            if self._is_cancelled:
+            if self.is_cancelled:
                 self.latest = replace(job, state="cancelled", message="Cancelled. Nothing was changed.")
             else:
                 self.latest = replace(job, state="failed", message=str(error))

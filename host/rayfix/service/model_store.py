@@ -1,17 +1,18 @@
 """The model that the page shows, trains and flashes, and what has changed since it was trained."""
 
 import contextlib
+import math
+import shutil
 import threading
 from pathlib import Path
 from typing import Any, Literal
 
 from rayfix.errors import RayfixError
+from rayfix.files import replacing
 from rayfix.methods import DEFAULT_METHOD
 from rayfix.methods.options import HOST_BOARD, USUAL_BOARD
 from rayfix.model.model import Model, load_model
 from rayfix.model.training import load_samples
-from rayfix.service.training import Training
-from rayfix.site.lookup import folder_of
 from rayfix.site.schema import Site
 from rayfix.surveying.file import SurveyFile
 
@@ -51,8 +52,35 @@ class ModelFile:
                     self.path = path
                     return
 
-    def training(self, site: Site, surveyed: bool, place: Literal["host", "board", "unknown"]) -> Training:
-        """Prepare to train with the method of the model there is, and for the `place` where it will run."""
+    def install(self, model: Model, is_return: bool = False) -> None:
+        """Save a model in the place of the present one, which is kept beside it unless it is the same."""
+        if self.path.exists() and model.hash != ((present := self.current()) and present.hash):
+            with replacing(self._beside("previous")) as draft:
+                shutil.copyfile(self.path, draft)
+        model.save(self.path)
+        if is_return:
+            self._beside("returned").touch()
+        else:
+            self.forget_return()
+
+    def has_previous(self) -> bool:
+        return self._beside("previous").is_file()
+
+    def previous(self) -> Model:
+        return load_model(self._beside("previous"))
+
+    def returned_at(self) -> float:
+        """Return when the user went back to the previous model. An empty file notes it, to outlast a restart."""
+        try:
+            return self._beside("returned").stat().st_mtime
+        except OSError:
+            return -math.inf
+
+    def forget_return(self) -> None:
+        self._beside("returned").unlink(missing_ok=True)
+
+    def options(self, site: Site, surveyed: bool, place: Literal["host", "board", "unknown"]) -> dict[str, Any]:
+        """Say how to train: with the method of the model there is, and for the `place` where it will run."""
         before = self.current()
         options: dict[str, Any] = {"method": before.method if before else DEFAULT_METHOD, "no_survey": not surveyed}
         if before:
@@ -63,13 +91,13 @@ class ModelFile:
             options["board"] = before.board
         elif place == "board":
             options["board"] = USUAL_BOARD
-        return Training(folder_of(site), self.path, before.hash if before else None, options)
+        return options
 
     def changes(self, site: Site, survey: SurveyFile, revision: str) -> list[str]:
         """Name what differs from when the model was trained, of the things that training uses."""
         if not (model := self.current()):
             return []
-        then, now = _trained_on(model.site), _trained_on(site)
+        then, now = trained_on(model.site), trained_on(site)
         found = [part for part in now if then[part] != now[part]]
         # The survey's digest depends on the site too, so it tells of the survey only if the site is the same.
         return found or (["survey"] if self._survey_differs(site, survey, revision, model) else [])
@@ -83,6 +111,9 @@ class ModelFile:
                 differs = _survey_digest(site, revision) != model.survey_digest
             self._compared = model.hash, revision, differs or bool(added)
             return differs or bool(added)
+
+    def _beside(self, suffix: str) -> Path:
+        return Path(f"{self.path}.{suffix}")
 
     def _stamp_on_disk(self) -> tuple[Path, int] | None:
         try:
@@ -98,7 +129,8 @@ def _survey_digest(site: Site, revision: str) -> str | None:
         return "unreadable"
 
 
-def _trained_on(site: Site) -> dict[str, object]:
+def trained_on(site: Site) -> dict[str, object]:
+    """Return the parts of a site that training uses, by name."""
     return {
         "anchors": {
             one.id: (one.x, one.y, one.z, site.floor_index(one.floor), one.zone, one.moved) for one in site.anchors

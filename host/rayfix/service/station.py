@@ -17,12 +17,15 @@ from rayfix.log.history import History
 from rayfix.model.model import Model
 from rayfix.outputs.event_stream import EventStream
 from rayfix.records import Subscriber
+from rayfix.service.adoption import Adoption
 from rayfix.service.alerting import raise_alerts
 from rayfix.service.jobs import Jobs
+from rayfix.service.learner import Learner, Pace
 from rayfix.service.metrics import Metrics
 from rayfix.service.model_store import ModelFile
 from rayfix.service.ports import GatewayPorts
 from rayfix.service.supervisor import Supervisor
+from rayfix.service.traffic import TrafficStore
 from rayfix.site.moves import note_places
 from rayfix.site.schema import Site
 from rayfix.site.secrets import Secrets
@@ -45,6 +48,7 @@ class Station:
         log: LogOptions,
         model: Path | None = None,
         subscribers: Sequence[Subscriber] = (),
+        pace: Pace | None = None,
     ) -> None:
         if source.on_host and model:
             raise RayfixError("--on-host names the model and runs it here: leave out --model")
@@ -61,7 +65,9 @@ class Station:
         self.logged_tags: set[str] = set()
         self.erasures = 0
         """How often a tag has gone from the log, so that an open page can tell."""
-        self._source, self._log, self._subscribers = source, log, subscribers
+        self.true_errors: list[tuple[float, float]] = []
+        """Only the demo knows them: the seconds of walking that each model learnt from, and its mean error."""
+        self._source, self._log, self._subscribers, self._pace = source, log, subscribers, pace or Pace()
         self._survey_revision, self._log_inode, self._logged_erasures = self.survey.revision, 0, 0
         self._stopping = threading.Event()
 
@@ -79,6 +85,13 @@ class Station:
             self.nearby = Nearby(session)
             self.intake = Intake(session, "HTTP")
             self.metrics = Metrics(session, self.watcher, self.models, self._log.path)
+            self.traffic = TrafficStore(self.sites.folder, session.state, self._pace.round_periods)
+            self.adoption = Adoption(self.models, self.supervisor, session)
+            self.learner = Learner(
+                self.sites, self.survey, self.recorder, self.models, self.changes_since_training,
+                self.traffic, self.adoption, self.jobs, self._pace,
+            )  # fmt: skip
+            session.add_output(self.traffic)
             session.add_output(self.events)
             session.add_output(self.metrics)
             session.subscribe(self.recorder)
@@ -89,6 +102,8 @@ class Station:
             self.tag_sender = TagSender(session)
             self.supervisor.start(session, partial(_send_tags, self.tag_sender), site)
             stack.callback(self.supervisor.close)
+            stack.callback(self.learner.close)
+            stack.callback(self._finish_adopting)
             for work, stop in (session.run, session.stop), (self._keep_house, self._stopping.set):
                 thread = threading.Thread(target=self._work, args=[work], daemon=True)
                 thread.start()
@@ -141,6 +156,12 @@ class Station:
             with suppress(RayfixError, OSError):  # the log's writer tells of its errors
                 self._forget_erased()
             self.watcher.follow_model(self.running_model())
+            self.learner.review()
+
+    def _finish_adopting(self) -> None:
+        """Or the gateway might be left stopped, or with another model than the file's."""
+        if (job := self.jobs.latest) and job.name in ("adopt", "return"):
+            self.jobs.wait()
 
     def _forget_erased(self) -> None:
         """What `rayfix erase` or retention has taken out of the log mustn't live on in memory."""

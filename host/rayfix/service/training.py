@@ -3,37 +3,56 @@
 import json
 import logging
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rayfix.errors import RayfixError
-from rayfix.files import replacing
+from rayfix.methods.base import Progress
+from rayfix.model.model import Model, load_model
 from rayfix.service.jobs import Report
 from rayfix.site.store import SiteFile
 from rayfix_codegen.errors import CodegenError
 
 
 class Training:
-    """`options` are those of `rayfix.train`. The model that was at `path` is kept beside it, unless it is the same."""
+    """Train afresh with these options of `rayfix.train`, or `start` from a model. Then learn from any `traffic`."""
 
-    def __init__(self, folder: Path, path: Path, earlier_hash: str | None, options: dict[str, Any]) -> None:
-        self._path = path
-        self._arguments = json.dumps([str(folder), str(path), earlier_hash, options])
+    def __init__(self, folder: Path, start: dict[str, Any] | Model, traffic: Path | None, niceness: int = 0) -> None:
+        self._folder, self._start, self._traffic, self._niceness = folder, start, traffic, niceness
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
         self._is_cancelled = False
 
-    def run(self, report: Report) -> str:
-        command, pipe = [sys.executable, "-P", "-m", __name__, self._arguments], subprocess.PIPE
+    def run(self, report: Report) -> Model:
+        """Return the best model, which may be the one that it started from."""
+        with TemporaryDirectory() as scratch:
+            path, start = Path(scratch, "model.rayfix"), self._start
+            if isinstance(start, Model):
+                start.save(path)
+            options, traffic = None if isinstance(start, Model) else start, self._traffic and str(self._traffic)
+            self._follow(json.dumps([str(self._folder), str(path), options, traffic]), report)
+            return load_model(path)
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._is_cancelled = True
+            if self._process:
+                self._process.terminate()
+
+    def _follow(self, arguments: str, report: Report) -> None:
+        command, pipe = [sys.executable, "-P", "-m", __name__, arguments], subprocess.PIPE
+        flags = getattr(subprocess, "IDLE_PRIORITY_CLASS", 0) if self._niceness else 0  # Windows' way to be nice
         with self._lock:
             if self._is_cancelled:
                 raise RayfixError("cancelled")
-            self._process = process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+            self._process = process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, creationflags=flags)
+            if self._niceness and sys.platform != "win32":
+                os.setpriority(os.PRIO_PROCESS, process.pid, self._niceness)
         with process:
             assert process.stdout
             for kind, *details in map(json.loads, process.stdout):
@@ -42,25 +61,22 @@ class Training:
                 report(*details)
             if process.wait():
                 raise RayfixError(f"training ended with status {process.returncode}: the computer may be out of memory")
-        return f"Saved as {self._path.name}."
-
-    def cancel(self) -> None:
-        with self._lock:
-            self._is_cancelled = True
-            if self._process:
-                self._process.terminate()
 
 
-def _train(folder: str, path: str, earlier_hash: str | None, options: dict[str, Any]) -> None:
+def _train(folder: str, path: str, options: dict[str, Any] | None, traffic: str | None) -> None:
+    from rayfix.model.learning import can_learn, relearn
     from rayfix.model.training import train
 
     site = SiteFile(Path(folder)).site
-    model = train(site, progress=lambda stage, fraction: _tell("progress", stage, fraction), **options)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it is too late to cancel
-    if Path(path).exists() and model.hash != earlier_hash:
-        with replacing(Path(f"{path}.previous")) as draft:
-            shutil.copyfile(path, draft)
-    model.save(Path(path))
+    share = 0.0 if options is None else 0.4 if traffic else 1.0
+    model = load_model(path) if options is None else train(site, progress=_progress(0, share), **options)
+    if traffic and can_learn(model):
+        model = relearn(site, model, Path(traffic), _progress(share, 1)) or model
+    model.save(path)
+
+
+def _progress(start: float, end: float) -> Progress:
+    return lambda stage, done: _tell("progress", stage, start + done * (end - start))
 
 
 def _tell(*news: object) -> None:

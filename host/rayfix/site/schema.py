@@ -80,6 +80,8 @@ class Site(Table):
     period: float = Field(default=1, ge=0.1, le=60)
     away_after: float = Field(default=90, gt=0, le=86_400)
     simulated: bool = False
+    learning: bool = True
+    """Whether `serve` learns from the traffic."""
     time_zone: TimeZone | None = None
     floors: tuple[Floor, ...] = Field(default=(Floor(id="1"),), min_length=1, max_length=limits.FLOORS)
     anchors: tuple[Anchor, ...] = Field(default=(), max_length=limits.ANCHORS)

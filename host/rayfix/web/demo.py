@@ -1,23 +1,32 @@
-"""`rayfix demo --serve`: simulated people walk round a site, live."""
+"""`rayfix demo --serve`: simulated people walk round a site, live, and the server learns from them."""
 
+import logging
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from rayfix.demo import MODEL_FILE, mean_error_m
+from rayfix.errors import RayfixError
 from rayfix.radio.simulator import Simulator
-from rayfix.records import Reading, Record
+from rayfix.records import Reading, Record, Subscriber
+from rayfix.service.learner import Pace
 from rayfix.service.station import Station
 from rayfix.site.editing import save_site
-from rayfix.site.loading import load_site
+from rayfix.site.loading import SURVEY_FILE, load_site
 from rayfix.site.schema import Site
 from rayfix.site.tags import Tag
 from rayfix.sources import LogOptions, SourceOptions
 from rayfix.web.running import serve
 
+logger = logging.getLogger(__name__)
+
 WALKERS = ("Technician", "Visitor", "Cleaner", "Trolley", "Courier")
 PACKET_EVERY_S = 0.5
 LOOP_S = 300
+BRISK = Pace(round_periods=40, first_wait_s=10, longest_wait_s=600)
 
 
 class Crowd:
@@ -43,7 +52,7 @@ class Crowd:
         return [Reading(now, tags[t], anchors[a], int(rssi[t, a])) for t, a in np.argwhere(~np.isnan(rssi)).tolist()]
 
 
-def demo_station(folder: Path, model: Path) -> Station:
+def demo_station(folder: Path, model: Path, pace: Pace | None = None, watchers: Sequence[Subscriber] = ()) -> Station:
     site = load_site(folder)
     if not site.tags:
         tags = tuple(Tag(id=name.lower(), name=name) for name in WALKERS)
@@ -54,9 +63,24 @@ def demo_station(folder: Path, model: Path) -> Station:
         listed = station.site.tag_ids  # as real readers do, stop reporting a tag that is removed on the page
         station.session.feed([reading for reading in crowd.readings(time.time()) if reading.tag in listed])
 
-    station = Station(folder, SourceOptions(on_host=model), LogOptions(folder / "live.db"), subscribers=[transmit])
+    log = LogOptions(folder / "live.db")
+    station = Station(folder, SourceOptions(on_host=model), log, subscribers=[transmit, *watchers], pace=pace)
     return station
 
 
-def serve_demo(site_folder: Path, model_path: Path, listen: str) -> None:
-    serve(demo_station(site_folder, model_path), listen)
+def serve_demo(folder: Path, listen: str) -> None:
+    measured = [""]
+
+    def measure(records: list[Record]) -> None:
+        if (now := station.models.current()) and now.hash != measured[-1]:
+            measured.append(now.hash)
+            with suppress(RayfixError):  # the site may have been edited beyond what the trial fits
+                error_m, lesson = mean_error_m(folder, now), now.locator.lesson
+                station.true_errors.append((lesson.walked_s if lesson else 0.0, error_m))
+                logger.info("Mean error (simulated): %.2f m", error_m)
+
+    station = demo_station(folder, folder / MODEL_FILE, BRISK, [measure])
+    station.models.forget_return()  # an earlier demo's
+    if (model := station.models.current()) and not model.survey_digest:
+        (folder / SURVEY_FILE).unlink()
+    serve(station, listen)

@@ -8,6 +8,7 @@ from rayfix import records
 from rayfix.enrolment.nearby import Candidate
 from rayfix.log import history
 from rayfix.service.jobs import Job
+from rayfix.service.learner import Learning
 from rayfix.service.metrics import Verdict
 from rayfix.site import steps
 from rayfix.site.schema import Site
@@ -112,6 +113,13 @@ _Gateway = _shape(
     heartbeats=list_of(_shape("Heartbeat", records.Heartbeat)),
     wifi_known=bool,
 )
+_Lesson = _shape(
+    "Lesson",
+    walked_s=float,
+    places=int,
+    changes=list_of(_shape("AnchorChange", anchor=str, kind=str, message=str)),
+    survey_point=_shape("SurveyPoint", x=float, y=float, floor=str) | None,
+)
 _Model = _shape(
     "Model",
     hash=str,
@@ -120,6 +128,8 @@ _Model = _shape(
     expected_right_zone=_Number,
     notes=list[str],
     changes=list[str],
+    lesson=_Lesson | None,
+    has_previous=bool,
 )
 Status = _shape(
     "Status",
@@ -134,6 +144,8 @@ Status = _shape(
     advice=_Text,
     gateway=_Gateway,
     model=_Model | None,
+    learning=Learning,
+    true_errors=list_of(_shape("TrueError", walked_s=float, error=float)),
     job=Job | None,
     survey=Progress,
 )

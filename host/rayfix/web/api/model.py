@@ -11,7 +11,9 @@ from rayfix.device.ports import board_ports, device_of
 from rayfix.errors import RayfixError
 from rayfix.methods.radiomap import advice
 from rayfix.service.jobs import Job, Report
+from rayfix.service.learner import Learning
 from rayfix.service.station import Station
+from rayfix.service.training import Training
 from rayfix.site.fields import Name, Table
 from rayfix.web.api import answers
 from rayfix.web.grids import floor_grids
@@ -29,12 +31,29 @@ def _train(station: Station) -> Job:
     """Start training."""
     if station.sites.problem:
         raise RayfixError(station.sites.problem)
-    supervisor, surveyed = station.supervisor, bool(station.survey.revision)
-    if supervisor.runs_on_host():
-        training = station.models.training(station.site, surveyed, "host")
-    else:
-        training = station.models.training(station.site, surveyed, "board" if supervisor.ports.known() else "unknown")
-    return station.jobs.start("train", training.run, training.cancel)
+    site, models, traffic = station.site, station.models, station.traffic
+    traffic.save()
+    has_traffic = site.learning and traffic.path.exists() and not traffic.problem
+    options = models.options(site, bool(station.survey.revision), station.adoption.place())
+    training = Training(station.sites.folder, options, traffic.path if has_traffic else None)
+
+    def work(report: Report) -> str:
+        models.install(training.run(report))
+        return f"Saved as {models.path.name}."
+
+    return station.jobs.start("train", work, training.cancel)
+
+
+def _learn(station: Station) -> Learning:
+    """Learn from the traffic now, in the background."""
+    return station.learner.learn_now()
+
+
+def _return(station: Station) -> Job:
+    """Start going back to the previous model."""
+    if not station.models.has_previous():
+        raise RayfixError("there is no previous model")
+    return station.jobs.start("return", station.adoption.go_back)
 
 
 def _cancel(station: Station) -> Job | None:
@@ -88,6 +107,8 @@ def _reader_port(station: Station) -> str:
 ENDPOINTS = [
     Endpoint("POST", "/api/train", _train, Job),
     Endpoint("POST", "/api/cancel", _cancel, Job | None),
+    Endpoint("POST", "/api/learn", _learn, Learning),
+    Endpoint("POST", "/api/model/return", _return, Job),
     Endpoint("GET", "/api/model/errors", _errors, answers.Grids),
     Endpoint("POST", "/api/flash", _flash, Job),
 ]

@@ -14,6 +14,7 @@ from starlette.responses import Response, StreamingResponse
 from rayfix.alerts.advice import blind_spot
 from rayfix.alerts.equipment import why_deaf
 from rayfix.gateway.wires import HOSTED
+from rayfix.methods.lesson import Lesson
 from rayfix.outputs.event_stream import encode
 from rayfix.service.station import Station
 from rayfix.web.api import answers
@@ -25,7 +26,7 @@ STATUS_EVERY_S = 1.0
 
 
 def status(station: Station, request: Request) -> dict[str, Any]:
-    """Say how the gateway, the model, the survey and the latest job stand."""
+    """Say how the gateway, the model, learning, the survey and the latest job stand."""
     asked_at = time.time()  # first, so that the page can tell which of two answers is the newer
     site, revision = station.sites.current()
     model, job = _model(station), station.jobs.latest
@@ -41,6 +42,8 @@ def status(station: Station, request: Request) -> dict[str, Any]:
         "advice": advice(station),
         "gateway": _gateway(station),
         "model": model,
+        "learning": asdict(station.learner.status()),
+        "true_errors": [{"walked_s": walked_s, "error": error_m} for walked_s, error_m in station.true_errors],
         "job": job and asdict(job),
         "survey": progress(station),
     }
@@ -81,6 +84,17 @@ def _model(station: Station) -> dict[str, Any] | None:
         "expected_right_zone": model.locator.expected_right_zone,
         "notes": model.locator.notes,
         "changes": station.changes_since_training(),
+        "lesson": model.locator.lesson and _lesson(model.locator.lesson),
+        "has_previous": station.models.has_previous(),
+    }
+
+
+def _lesson(lesson: Lesson) -> dict[str, Any]:
+    return {
+        "walked_s": lesson.walked_s,
+        "places": lesson.places,
+        "changes": [{"anchor": one.anchor, "kind": one.kind, "message": one.message} for one in lesson.changes],
+        "survey_point": lesson.survey_point and dict(zip(("x", "y", "floor"), lesson.survey_point, strict=True)),
     }
 
 

@@ -101,7 +101,10 @@ function stepSection(shown, index) {
   const next = steps[index + 1];
   const onward = next
     ? h("button", { onclick: () => open(next) }, `Next: ${next.title.toLowerCase()}`)
-    : h("a.button", { href: "#survey" }, "Next: survey");
+    : [
+        h("a.button.primary", { href: "#model" }, "Next: let it learn"),
+        h("a.button", { href: "#survey" }, "Or survey, to start sooner"),
+      ];
   return h(
     "section.fold",
     h(

@@ -3,7 +3,7 @@ import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { busy, jobProgress, startJob } from "../model/jobs.js";
 import { state } from "../state.js";
-import { field, select } from "../widgets.js";
+import { field, form, select } from "../widgets.js";
 
 let chosen = "";
 
@@ -16,18 +16,16 @@ export function updateControls() {
     h("p.muted", "Bring them to this version and today's settings, through the gateway. Each restarts once."),
     h("button", { disabled: busy(), onclick: () => startJob("update") }, "Update the readers"),
     jobProgress("update"),
-    h(
-      "form.stack",
-      { onsubmit: strikeOff },
+    form(
+      ".stack",
+      strikeOff,
       field("A reader that was stolen", choice),
       h("button", { disabled: busy() }, "Strike it off"),
     ),
   ];
 }
 
-async function strikeOff(event) {
-  event.preventDefault();
-  const name = new FormData(event.target).get("stolen");
+async function strikeOff({ stolen: name }) {
   const effect = h("p", `Every board flashed as ${name} so far is refused, until it is flashed again over USB.`);
   await ask(`Strike off ${name}?`, effect, [["Strike off", "danger"]]);
   await startJob("strike-off", { name });

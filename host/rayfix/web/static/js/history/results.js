@@ -7,7 +7,7 @@ import { zoneColour } from "../map/floor.js";
 import { theme } from "../map/theme.js";
 import { placeName } from "../places.js";
 import { now, setting, state } from "../state.js";
-import { bar, legend } from "../widgets.js";
+import { bar, checkbox, legend } from "../widgets.js";
 import { player, view } from "./view.js";
 
 const VISITS_AT_ONCE = 50;
@@ -37,7 +37,7 @@ function totals(summary) {
     return [h("span.clip", name), bar(place.seconds / whole, { colour }), h("span.number", duration(place.seconds))];
   };
   const hasZones = zones.some(({ zone }) => zone);
-  const heat = h("input", { type: "checkbox", checked: shown.heat, onchange: setting(shown, { heat: !shown.heat }) });
+  const heat = checkbox("Heat map", { checked: shown.heat, onchange: setting(shown, { heat: !shown.heat }) });
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC";
   const link = { href: url("history/fixes.csv", { tag, start, end, timezone }), download: "" };
   return [
@@ -45,7 +45,7 @@ function totals(summary) {
     (hasZones || rows.length > 1 || summary.outside > 0) && h("div.bars", rows.map(row)),
     !tag && view.logged.length > 1 && h("small", "The times of all tags are added up."),
     step && h("small", `${tag ? "The heat map is estimated" : "Estimated"} from one fix every ${duration(step)}.`),
-    hottest > 0 && h("div.row", h("label.row.grow", heat, "Heat map"), legend("0", duration(hottest))),
+    hottest > 0 && h("div.row", h("div.grow", heat), legend("0", duration(hottest))),
     h("a.button", link, icon("download"), "Export CSV"),
   ];
 }

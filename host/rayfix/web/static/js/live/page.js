@@ -5,6 +5,7 @@ import { showFloor } from "../frame.js";
 import { nearest } from "../map/geometry.js";
 import { reach } from "../map/map.js";
 import { drawMarkers, tagColour } from "../map/markers.js";
+import { trueErrors } from "../model/learning.js";
 import { isOutside, placeName } from "../places.js";
 import { byName, found, noMatch, searchField } from "../search.js";
 import { anchorName, canEdit, changed, floorName, state, tagName } from "../state.js";
@@ -59,6 +60,7 @@ function lists() {
       ),
       view.list === "tags" ? tagList(unplaced) : anchorList(),
     ),
+    state.status.true_errors.length > 0 && h("section", trueErrors()),
     view.list === "tags" ? tags.size > 0 && occupancy() : state.status.gateway.heartbeats.map(gatewaySection),
   ];
 }
@@ -93,8 +95,9 @@ function whyNoTags() {
   if (model && !gateway.has_board)
     return "No board is plugged in to run the model. Plug one in, or serve with --on-host.";
   if (model) return ["The gateway has no model yet. ", h("a", { href: "#model" }, "Flash it"), "."];
-  if (state.status.survey.exists) return ["Positions need a model. ", h("a", { href: "#model" }, "Train one"), "."];
-  return ["Positions need a model. ", h("a", { href: "#survey" }, "Survey the site"), ", then train one."];
+  const train = h("a", { href: "#model" }, "train one now");
+  if (["off", "blocked"].includes(state.status.learning.state)) return ["Positions need a model: ", train, "."];
+  return ["Carry a tag about, and a model comes by itself in a few minutes. Or ", train, "."];
 }
 
 function whereabouts(tag) {

@@ -1,4 +1,4 @@
-// Training, the map of expected error, and putting the model on the gateway.
+// Training, learning, the map of expected error, and putting the model on the gateway.
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { metres } from "../format.js";
@@ -7,13 +7,15 @@ import { changed, state } from "../state.js";
 import { dock, figures, legend } from "../widgets.js";
 import { gatewayForm } from "./flashing.js";
 import { busy, jobProgress, startJob } from "./jobs.js";
+import { drawSurveyPoint, learning } from "./learning.js";
 
 const errors = { hash: null, floors: null, low: 0, high: 0 };
 
 export const modelPage = {
   title: "Model",
   icon: "model",
-  panel: () => [training(), gateway()],
+  panel: () => [training(), learning(), gateway()],
+  drawMoving: drawSurveyPoint,
 
   cells() {
     const { hash = null } = state.status.model ?? {};
@@ -43,14 +45,14 @@ function training() {
   const { model, survey } = state.status;
   const urged = !model || model.changes.length > 0;
   const unsurveyed = [
-    "With no survey, the model relies on the anchors' places alone. ",
+    "No survey is needed: it starts from the anchors' places, and learns the rest. ",
     h("a", { href: "#survey" }, "A survey"),
-    " makes it better.",
+    " makes it accurate sooner, or finer.",
   ];
   return h(
     "section",
     h("h2", "Model"),
-    model ? description(model) : h("p.muted", "The model learns from the survey what each place sounds like."),
+    model ? description(model) : h("p.muted", "The model knows what each place sounds like."),
     !survey.exists && h("p.muted", unsurveyed),
     h(
       "button",
@@ -58,6 +60,9 @@ function training() {
       model ? "Train again" : "Train",
     ),
     jobProgress("train"),
+    model?.has_previous &&
+      h("button", { disabled: busy(), onclick: () => startJob("model/return") }, "Return to the previous model"),
+    jobProgress("return"),
   );
 }
 
