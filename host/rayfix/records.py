@@ -154,6 +154,16 @@ class Scanner(NamedTuple):
     floor: str | None = None
 
 
+class Link(NamedTuple):
+    """An anchor heard another, or a fixed tag. `rssi` is the mean of that many `readings`."""
+
+    time: float
+    sender: str
+    anchor: str
+    rssi: float
+    readings: int = 1
+
+
 class Averaging(NamedTuple):
     """An input's readings are means over this long, which a survey must allow for."""
 
@@ -170,6 +180,6 @@ class RadioNews(NamedTuple):
 
 Record = (
     Reading | Fix | Health | Event | Battery | Alert | Run | Heartbeat | Contact | Connection
-    | Acknowledgement | Stranger | Enrolling | Advertisement | Scanner | Averaging | RadioNews
+    | Acknowledgement | Stranger | Enrolling | Advertisement | Scanner | Link | Averaging | RadioNews
 )  # fmt: skip
 Subscriber = Callable[[list[Record]], None]

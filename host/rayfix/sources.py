@@ -110,6 +110,10 @@ def _inputs(session: Session, broker: "Broker | None") -> Iterator[Input]:
 
 
 def _outputs(session: Session, broker: "Broker | None", log: LogOptions | None) -> Iterator[Output]:
+    if (site := session.state.site) and site.folder:
+        from rayfix.outputs.links import LinksOutput
+
+        yield LinksOutput(session.state, site)
     if broker:
         from rayfix.outputs.home_assistant import HomeAssistant
         from rayfix.outputs.mqtt import MqttOutput

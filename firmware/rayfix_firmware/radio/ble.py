@@ -21,6 +21,7 @@ RING_SLOTS = 64
 _SCAN_RESULT = 5
 _SCAN_DONE = 6
 _INTERVAL_US = 100_000  # Espressif asks for less than 160 ms beside Wi-Fi
+_ADVERTISE_US = 2_000_000
 _SLOT = "<IBb6sB31s"  # time, address type, rssi, address, payload length, payload
 _SLOT_BYTES = struct.calcsize(_SLOT)
 
@@ -54,6 +55,7 @@ class BleRadio:
         self._tail = 0  # written only by poll
         self._restart = Timer()
         self._scanning = False
+        self.advertisement = b""  # what to send, if anything
         self.fault = ""
         self.dropped = 0
         self.restarts = 0
@@ -106,6 +108,7 @@ class BleRadio:
             self._ble.active(False)
             self._ble.active(True)
             self._ble.irq(self._interrupt)
+            self._advertise()
             self._ble.gap_scan(0, _INTERVAL_US, self._window_us, False)
         except OSError as error:
             self._scanning = False
@@ -115,6 +118,13 @@ class BleRadio:
             self._scanning = True
             self.fault = ""
             self._restart.start(now_ms, SILENT_MS)
+
+    def _advertise(self) -> None:
+        try:
+            if self.advertisement:
+                self._ble.gap_advertise(_ADVERTISE_US, self.advertisement, connectable=False)
+        except OSError:  # tags matter more than links
+            pass
 
     def close(self) -> None:
         self._ble.active(False)

@@ -124,8 +124,10 @@ class Desk:
         elif kind == packets.ANSWER and session.name in self.mail:
             del self.mail[session.name]
             self._gateway.tell({"answer": _text(body), "from": session.name})
-        elif kind == packets.SIGHTINGS and self.enrolling_dbm:
-            self._gateway.tell({"sightings": _text(body), "anchor": session.name[1]})
+        elif kind == packets.LINKS or (kind == packets.SIGHTINGS and self.enrolling_dbm):
+            self._gateway.tell(
+                {"links" if kind == packets.LINKS else "sightings": _text(body), "anchor": session.name[1]}
+            )
         elif kind == packets.BATTERIES:
             for start in range(0, len(body) - packets.BATTERY_BYTES + 1, packets.BATTERY_BYTES):
                 tag, millivolts, percent = struct.unpack_from(packets.BATTERY, body, start)

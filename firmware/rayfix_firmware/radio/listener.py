@@ -8,6 +8,10 @@ from rayfix_firmware.radio.outbox import Outbox
 from rayfix_firmware.radio.roster import Roster
 from rayfix_firmware.radio.ticks import TICKS_MASK, Timer
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from rayfix_firmware.radio.neighbours import Neighbours
+
 BATTERY_MS = 60_000
 MAX_SIGHTINGS = 16
 MAX_SIGHTINGS_BYTES = 135  # as base64, with the anchor's name, they must fit one of the gateway's lines
@@ -19,6 +23,7 @@ class Listener:
         self.ready = False
         self.heard = 0
         self.enrolling_dbm = 0
+        self.neighbours: Neighbours | None = None
         self._roster = Roster()
         self._addresses: dict[int, bytes] = {}  # where each tag known by a beacon identity last sent from
         self._batteries: dict[int, bytes] = {}  # this minute's; emptied once sent
@@ -56,6 +61,8 @@ class Listener:
             self._addresses[tag] = address
         if tag != UNKNOWN:
             self.outbox.add(tag, rssi_dbm, at_ms)
+        elif beacon and self.neighbours:
+            self.neighbours.hear(beacon, rssi_dbm)
         if millivolts != UNKNOWN or percent != UNKNOWN:
             self._note_battery(self._owner(address) if tag == UNKNOWN else tag, millivolts, percent)
         if self.enrolling_dbm <= rssi_dbm < 0:
@@ -86,12 +93,12 @@ class Listener:
         sightings[key] = rssi_dbm, head + key
 
     def take_extras(self, now_ms: int) -> list[tuple[int, bytes]]:
-        """Batches of the battery levels that haven't been sent this minute, and of sightings."""
+        """Batches of the battery levels that haven't been sent this minute, of sightings, and of links."""
         batteries = _batches(packets.BATTERIES, list(self._batteries.values()), packets.MAX_BODY_BYTES)
         sightings = _batches(packets.SIGHTINGS, [entry[1] for entry in self._sightings.values()], MAX_SIGHTINGS_BYTES)
         self._batteries = {} if self._battery_minute.every(now_ms, BATTERY_MS) else dict.fromkeys(self._batteries, b"")
         self._sightings.clear()
-        return batteries + sightings
+        return batteries + sightings + (self.neighbours.take(now_ms) if self.neighbours else [])
 
 
 def _batches(kind: int, records: list[bytes], most_bytes: int) -> list[tuple[int, bytes]]:

@@ -18,7 +18,7 @@ HEARTBEAT_MS = 1000  # a member reports at least this often
 
 # Every packet starts with PROTOCOL, its kind, and a nonce or token.
 PROTOCOL = 2
-HELLO, WELCOME, ACK, READINGS, BATTERIES, SIGHTINGS, STATUS, FETCH, ANSWER = range(9)
+HELLO, WELCOME, ACK, READINGS, BATTERIES, SIGHTINGS, STATUS, FETCH, ANSWER, LINKS = range(10)
 READER, TAG = range(2)  # roles
 ACCEPTED, UNLISTED, REPLACED, STRUCK_OFF = range(4)  # verdicts
 
@@ -40,5 +40,7 @@ BATTERY = "<Hib"  # tag, millivolts, percent
 BATTERY_BYTES = struct.calcsize(BATTERY)
 SIGHTING = "<bhBBB"  # rssi_dbm, tag or -1, address lasts, lengths of the address and the beacon identity that follow
 SIGHTING_BYTES = struct.calcsize(SIGHTING)
+CODE_BYTES = 4  # of a hash of an anchor's id
+LINK = "<4shB"  # the code of a reader that was heard, the sum of its dBm, and how many readings that is
 # Works, watchdog reset, uptime_s, free bytes, heard, dropped, resent, restarts, firmware; then any fault.
 STATUS_HEAD = "<BBIIIIIH12s"

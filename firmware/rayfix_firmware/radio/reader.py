@@ -6,6 +6,8 @@ import time
 
 from rayfix_firmware.radio import hardware, radios
 from rayfix_firmware.radio.console import print_summary
+from rayfix_firmware.radio.identity import ibeacon_advertisement
+from rayfix_firmware.radio.neighbours import Neighbours
 from rayfix_firmware.radio.routes import Routes
 from rayfix_firmware.radio.staging import Staging
 from rayfix_firmware.radio.ticks import Timer, read_clock
@@ -43,6 +45,8 @@ def _run(config: "dict[str, Any]", routes: Routes, updater: Updater, feed_watchd
         parts.append(station)
     reporter = radios.reporter(config, hardware.link(config["links"][0]), station)
     parts.append(reporter)
+    if "identity" in config:
+        _join_neighbours(reporter, bytes.fromhex(config["identity"]))
     printing, expecting = Timer(), Timer()
     routes.start(read_clock())
     try:
@@ -58,6 +62,12 @@ def _run(config: "dict[str, Any]", routes: Routes, updater: Updater, feed_watchd
     finally:
         for part in parts:
             part.close()
+
+
+def _join_neighbours(reporter: "Any", identity: bytes) -> None:
+    """Advertise to the other readers, and listen for them."""
+    reporter.radio.advertisement = ibeacon_advertisement(identity)
+    reporter.listener.neighbours = Neighbours(identity)
 
 
 def _answer_mail(reporter: "Reporter", updater: Updater, expecting: Timer) -> bool:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     """Whether the watchdog caused the last reset, the free bytes and the firmware's version."""
 
 STATUS_MS = 10_000
-EXTRAS_MS = 2_000  # batteries and sightings
+EXTRAS_MS = 2_000  # batteries, sightings and links
 _NO_ROSTER = bytes(packets.VERSION_BYTES)
 
 

@@ -15,6 +15,7 @@ from rayfix.deploy import confirming, radio_settings
 from rayfix.deploy.bundle import firmware_sources
 from rayfix.deploy.radio_settings import Prompt
 from rayfix.enrolment.enrolling import site_listing
+from rayfix.enrolment.readers import reader_identity
 from rayfix.enrolment.roster import access_points, anchor_listing, encode_identity, tag_listing
 from rayfix.errors import RayfixError
 from rayfix.gateway_memory import Radios
@@ -229,6 +230,8 @@ def plan_member(
     update_key = site_keys.update(role, name, flashed)
     config = _identity(site_keys, role, name, flashed) | {"update_key": update_key.hex(), "firmware": version("rayfix")}
     config |= {"board": board, "radio": radio, "links": [link], "own_link": own_link}
+    if radio_kind == "ble" and site.network.advertise:
+        config["identity"] = reader_identity(site_keys.site, name).hex()
     plan = _finish(_READER, config, board, store, ask)
     config["route_ms"] = radio_settings.WIFI_ROUTE_MS if "wifi" in config else radio_settings.ROUTE_MS
     everything = json.dumps([firmware_sources([_READER]), config], sort_keys=True)

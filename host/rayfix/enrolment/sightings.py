@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rayfix.enrolment.readers import is_reader_beacon
 from rayfix.enrolment.roster import decode_identity
 from rayfix.errors import RayfixError
 from rayfix.records import Advertisement
@@ -61,7 +62,8 @@ def decode_sightings(text: str, anchor: str = "") -> list[Glimpse]:
             address = decode_identity(body[start + packets.SIGHTING_BYTES : middle])
             start = middle + beacon_bytes
             beacon = decode_identity(body[middle:start]) if beacon_bytes else None
-            glimpses.append(Glimpse(anchor, address, bool(lasts), beacon, tag, rssi_dbm))
+            if tag >= 0 or not (beacon and is_reader_beacon(beacon[1])):
+                glimpses.append(Glimpse(anchor, address, bool(lasts), beacon, tag, rssi_dbm))
     return glimpses
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from rayfix.enrolment.readers import Readers
 from rayfix.errors import RayfixError
 from rayfix.inputs.espresense_payloads import SUBSCRIPTIONS, Nodes, aliases_of
 from rayfix.inputs.espresense_reports import MEAN_OVER_S, HeldReports, Report
@@ -50,7 +51,8 @@ class Espresense(Input):
         site, error = self._session.state.site, None
         try:
             aliases = _aliases(site) if site else {tag: tag for run in runs for tag in run.tags}
-            self._nodes = Nodes([anchor for run in runs for anchor in run.legend.anchors], aliases)
+            anchors = [anchor for run in runs for anchor in run.legend.anchors]
+            self._nodes = Nodes(anchors, aliases, site and Readers(site.anchor_ids, site.anchor_addresses))
         except RayfixError as refusal:  # a mistake in the site's files, which may be mended while this runs
             self._nodes, error = None, f"ESPresense's reports can't be read: {refusal}."
             logger.warning("%s", error)

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rayfix import limits
+from rayfix.enrolment.readers import Readers, is_reader_beacon
 from rayfix.inputs.espresense_reports import Report
 from rayfix.mqtt.messages import is_number, json_object
-from rayfix.records import Battery, Gain, Health, Stranger
+from rayfix.records import Battery, Gain, Health, Link, Stranger
 from rayfix.text import name_fault, refuse_secret_ids
 
 logger = logging.getLogger(__name__)
@@ -17,6 +18,8 @@ SUBSCRIPTIONS = ("espresense/devices/+/+", "espresense/rooms/+/status", "esprese
 BATTERY_EVERY_S = 60
 MOST_WARNINGS = 20
 LARGEST_GAIN_DB = 100
+NODE_PREFIX = "node:"
+"""Each node advertises, and has the others report it under its own name with this before it."""
 NAME_PREFIX = "name:"
 """A tag whose id starts so is the device that has this name."""
 
@@ -24,18 +27,19 @@ NAME_PREFIX = "name:"
 class Nodes:
     """Reads ESPresense's topics. An unlisted device may be a passer-by: it is only offered to the site editor."""
 
-    def __init__(self, anchors: Sequence[str], aliases: Mapping[str, str]) -> None:
+    def __init__(self, anchors: Sequence[str], aliases: Mapping[str, str], readers: Readers | None = None) -> None:
         """`aliases` gives the tag for each id or address by which ESPresense may know one."""
         refuse_secret_ids(aliases.values())
         self._anchors = {spell(anchor): anchor for spell in (_plain, _slug, str) for anchor in anchors}
         self._tags = {_plain(alias): tag for alias, tag in aliases.items()} | dict(aliases)
+        self._readers = readers or Readers(anchors)
         self._battery_at: dict[str, float] = {}
         self._warned: set[str] = set()
 
-    def read(self, topic: str, payload: bytes, now: float) -> list[Report | Gain | Health | Battery | Stranger]:
+    def read(self, topic: str, payload: bytes, now: float) -> list[Report | Gain | Health | Battery | Stranger | Link]:
         _, kind, name, last = topic.split("/")
         node = name if kind == "rooms" else last
-        anchor = self._anchors.get(node) or self._anchors.get(_plain(node))
+        anchor = self._anchor(node)
         if anchor is None:
             self._warn(f"ESPresense node {node[:64]!r} isn't an anchor here: to use it, add it to the site and retrain")
         if kind == "rooms":
@@ -46,12 +50,23 @@ class Nodes:
         if tag and anchor:
             report = Report(now, tag, anchor, rssi_dbm, is_mean=gain_db is not None or isinstance(rssi_dbm, float))
             return [report, *([] if gain_db is None else [Gain(anchor, gain_db)]), *self._battery(fields, tag, now)]
+        if sender := self._sender(name, fields):
+            return [Link(now, sender, anchor, rssi_dbm)] if anchor else []
         label = _name_of(fields)
         if name.startswith("irk:") and label:  # that id is a phone's key, so it is offered by its name
             name = NAME_PREFIX + label
-        if name.startswith(("irk:", "node:")):  # the second is a node's own beacon
+        if name.startswith(("irk:", NODE_PREFIX)) or is_reader_beacon(name):
             return []
         return [Stranger(now, name, label, anchor or node, round(rssi_dbm))]
+
+    def _anchor(self, node: str) -> str | None:
+        return self._anchors.get(node) or self._anchors.get(_plain(node))
+
+    def _sender(self, device: str, fields: dict[str, Any]) -> str | None:
+        """Return the anchor that the device is, if it is one."""
+        if device.startswith(NODE_PREFIX):
+            return self._anchor(device.removeprefix(NODE_PREFIX))
+        return self._readers.anchor(device, str(fields.get("mac", "")))
 
     def _tag(self, device: str, fields: dict[str, Any]) -> str | None:
         if not self._tags:

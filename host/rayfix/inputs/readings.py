@@ -13,10 +13,11 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, Validatio
 
 from rayfix import limits
 from rayfix.drops import count_drops
+from rayfix.enrolment.readers import Readers, is_reader_beacon
 from rayfix.errors import RayfixError
 from rayfix.gateway.real_time import STALE_S
 from rayfix.live.session import Session
-from rayfix.records import Health, Reading, Record, Run, Stranger
+from rayfix.records import Health, Link, Reading, Record, Run, Stranger
 from rayfix.site.fields import Name
 from rayfix.site.keys import stored_irks
 from rayfix.site.secrets import Secrets
@@ -100,6 +101,7 @@ class Intake:
         self._basis: object = None
         self._anchors: set[str] = set()
         self._tags: set[str] = set()
+        self._readers = Readers(())
         self._recogniser: Recogniser | None = None
         self._second, self._rates = 0, Counter[str]()
         self._warn_at, self._warned = 0.0, set[str]()
@@ -157,7 +159,7 @@ class Intake:
             return self._recognise()
 
     def _read(self, heard: PlainReading, now: float, news: list[Record]) -> Reading | None:
-        """Return it if its tag is listed. Batteries and strangers are added to `news`."""
+        """Return it if its tag is listed. Batteries, links and strangers are added to `news`."""
         self._count(heard.anchor, now)
         when = min(heard.time.timestamp(), now) if heard.time else now
         if now - when >= STALE_S:
@@ -168,7 +170,9 @@ class Intake:
             device, found = self._recognise().read(heard.address, heard.data, now, known)
             batteries += found
         is_listed, rssi_dbm = device in self._tags, round(heard.rssi)
-        if device and not is_listed and not device.lower().startswith("irk:"):  # that would be a phone's key
+        if not is_listed and (sender := self._readers.anchor(device, heard.address.hex(), heard.tag or "")):
+            news.append(Link(now, sender, heard.anchor, heard.rssi))
+        elif device and not (is_listed or is_reader_beacon(device) or device.lower().startswith("irk:")):  # a secret
             news.append(Stranger(now, device, None, heard.anchor, rssi_dbm))
         if heard.anchor not in self._anchors:
             raise ValueError(f"{heard.anchor!r} isn't an anchor here: to use it, add it to the site and retrain")
@@ -191,6 +195,7 @@ class Intake:
         if basis != self._basis:
             self._anchors = {anchor for run in runs for anchor in run.legend.anchors}
             self._tags = set(site.tag_ids) if site else {tag for run in runs for tag in run.tags}
+            self._readers = Readers(site.anchor_ids, site.anchor_addresses) if site else Readers(self._anchors)
             self._recogniser = None
         self._basis = basis
 

@@ -8,8 +8,10 @@ from rayfix.errors import RayfixError
 from rayfix.radio.movement import Track, stand
 from rayfix.radio.simulator import Radio, Simulator
 from rayfix.site.editing import save_site
-from rayfix.site.loading import SITE_FILE, SURVEY_FILE, load_site
+from rayfix.site.links import split_links, write_links
+from rayfix.site.loading import LINKS_FILE, SITE_FILE, SURVEY_FILE, load_site
 from rayfix.site.moves import note_places
+from rayfix.site.readings import read_readings
 from rayfix.site.schema import Site
 from rayfix.site.survey import TRUTH_SUFFIX
 from rayfix.site.tables import writing_tables
@@ -28,6 +30,8 @@ class Experiment:
     speed_m_s: float = 1.0
     still_points: int = 20
     """They stand at the same time, and this many fit the default model's gateway."""
+    links: bool = False
+    """Whether the anchors hear each other for a minute."""
 
 
 def simulate_site(
@@ -51,6 +55,9 @@ def simulate_site(
         for name in trials:
             for stale in (f"{name}.csv", name + TRUTH_SUFFIX):
                 (folder / stale).unlink(missing_ok=True)
+    (folder / LINKS_FILE).unlink(missing_ok=True)
+    if experiment.links:
+        write_links(written, split_links(written, read_readings(simulator.links(), site.anchor_ids))[0])
     note_places(written, is_new_survey=True)
     return written
 

@@ -43,6 +43,10 @@ class Radio:
     shadowing_m: float = 3.0
     """The distance over which shadowing's correlation falls to 1/e."""
     anchor_spread_db: float = 2.0
+    boards_apart_db: float = 0.0
+    """Mixed boards' gains are also spread evenly over this range, and so, independently, are their powers."""
+    pattern_db: float = 2.0
+    """How much an anchor's gain towards the other anchors differs from that towards tags."""
     rice_k: float = 4.0
     """Steady power over scattered power: 0 is Rayleigh fading, and infinity is none."""
     sensitivity_dbm: float = -95.0
@@ -57,10 +61,12 @@ class Simulator:
         if not site.anchors:
             raise RayfixError(f"site {site.name} has no anchors to simulate: add [[anchors]] tables to its site.toml")
         self.radio = radio or Radio()
-        building, self.rng = np.random.default_rng(seed).spawn(2)
+        building, self.rng, boards, self._link_rng = np.random.default_rng(seed).spawn(4)
         self.site = site
         self._placed_site = site.model_copy(update={"anchors": [self._placed(one, building) for one in site.anchors]})
         self._gains_db = building.normal(0, self.radio.anchor_spread_db, len(site.anchors))
+        self._powers_db, mixed_db = boards.uniform(-0.5, 0.5, (2, len(site.anchors))) * self.radio.boards_apart_db
+        self._gains_db += mixed_db
         # Waves whose wave vectors are Cauchy-distributed add up to a field with exponential correlation.
         scale = self.radio.shadowing_m * np.abs(building.normal(size=_SHADOW_WAVES))
         self._wave_vectors = building.normal(size=(2, _SHADOW_WAVES)) / scale
@@ -83,8 +89,40 @@ class Simulator:
 
     def mean_dbm(self, xy: ArrayLike, floor: ArrayLike = 0) -> Array:
         """The power before fading, as [places, anchors]. It is the same at every call."""
-        radio, site = self.radio, self._placed_site
-        points = np.asarray(xy, dtype=float).reshape(-1, 2)
+        radio, points = self.radio, np.asarray(xy, dtype=float).reshape(-1, 2)
+        phases = points @ self._wave_vectors + self._wave_phases[np.asarray(floor)]
+        shadowing_db = radio.shadowing_db * np.cos(phases) @ self._wave_heights
+        gains_db = radio.power_dbm + radio.tag_offset_db + self._gains_db + shadowing_db
+        return self._received_dbm(self._placed_site, points, floor, gains_db)
+
+    @cached_property
+    def link_dbm(self) -> Array:
+        """The power before fading at which the anchors hear each other, as [senders, anchors].
+
+        A link's shadowing is the same both ways, and has nothing in common with that of tags, which are lower down.
+        """
+        radio, site, count = self.radio, self._placed_site, len(self.site.anchors)
+        shadowing_db = np.triu(self._link_rng.normal(0, radio.shadowing_db, (count, count)))
+        pattern_db, power_db = self._link_rng.normal(0, [[radio.pattern_db], [radio.anchor_spread_db]], (2, count))
+        sent_dbm = radio.power_dbm + self._powers_db + power_db + pattern_db
+        gains_db = sent_dbm[:, None] + self._gains_db + pattern_db + shadowing_db + shadowing_db.T
+        places, dbm = site.anchor_positions(), np.zeros((count, count))
+        for height_m in np.unique(places[:, 2]):
+            own, raised = places[:, 2] == height_m, site.model_copy(update={"tag_height": height_m})
+            dbm[own] = self._received_dbm(raised, places[own, :2], site.anchor_floors()[own], gains_db[own])
+        return np.where(np.eye(count), -np.inf, dbm)
+
+    def links(self, duration_s: float = 60.0, interval_s: float = 2.0, start_s: float = 0.0) -> pd.DataFrame:
+        """What the anchors hear of each other: readings whose tags are anchors."""
+        self._check_size(duration_s * len(self.site.anchors), interval_s)
+        tables = [
+            self._record(anchor, stand((0, 0), duration_s), interval_s, start_s, dbm)
+            for anchor, dbm in zip(self.site.anchor_ids, self.link_dbm, strict=True)
+        ]
+        return _in_order(tables)
+
+    def _received_dbm(self, site: Site, points: Array, floor: ArrayLike, gains_db: Array) -> Array:
+        radio = self.radio
         distance_m, walls, floors = paths(site, points, floor)
         distance_m = np.maximum(distance_m, NEAREST_M)
         # The two rays cancel exactly for an antenna that lies on the ground, and no real one does.
@@ -100,9 +138,6 @@ class Simulator:
             exponent=radio.exponent,
         )
         other_floor_dbm = friis_dbm(distance_m, site.frequency_mhz, exponent=radio.exponent)
-        phases = points @ self._wave_vectors + self._wave_phases[np.asarray(floor)]
-        shadowing_db = radio.shadowing_db * np.cos(phases) @ self._wave_heights
-        gains_db = radio.power_dbm + radio.tag_offset_db + self._gains_db + shadowing_db
         losses_db = walls * radio.wall_loss_db + floors * radio.floor_loss_db
         mean_dbm: Array = np.where(floors == 0, same_floor_dbm, other_floor_dbm) + gains_db - losses_db
         return mean_dbm
@@ -120,8 +155,7 @@ class Simulator:
         """What the anchors hear of tags that all set off at `start_s`: time, tag, anchor, rssi."""
         self._check_size(sum(track.duration_s for track in tracks.values()), interval_s)
         tables = [self._record(tag, track, interval_s, start_s) for tag, track in tracks.items()]
-        readings = pd.concat(tables).sort_values("time", kind="stable", ignore_index=True)
-        return readings[["time", "tag", "anchor", "rssi"]]
+        return _in_order(tables)
 
     def truth(self, tracks: Mapping[str, Track], start_s: float = 0.0) -> pd.DataFrame:
         """Where those tags are at the end of each period: time, tag, x, y, floor."""
@@ -213,6 +247,10 @@ class Simulator:
                 f"that is more than the {MOST_READINGS:,} readings that can be simulated at once: "
                 "use fewer points or tags, a shorter time, or a longer interval"
             )
+
+
+def _in_order(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables).sort_values("time", kind="stable", ignore_index=True)[["time", "tag", "anchor", "rssi"]]
 
 
 def _inferred_outline(site: Site) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import pandas as pd
 from rayfix import limits
 from rayfix.site.fields import Placed
 from rayfix.site.loading import LINKS_FILE
+from rayfix.site.lookup import folder_of
 from rayfix.site.names import Names
 from rayfix.site.readers import is_before, reader_names
 from rayfix.site.schema import Site
@@ -82,9 +83,9 @@ def read_links(site: Site) -> Links:
     return _summary(site, rows[~((rows["metres"] - now_m).abs() > STALE_M)])
 
 
-def write_links(site: Site, links: Links, path: Path) -> None:
+def write_links(site: Site, links: Links) -> None:
     rows = [(*pair, round(links[pair].dbm, 1), links[pair].readings, m) for pair, m in lengths_m(site, links).items()]
-    write_table(pd.DataFrame(sorted(rows), columns=list(COLUMNS)), path)
+    write_table(pd.DataFrame(sorted(rows), columns=list(COLUMNS)), folder_of(site) / LINKS_FILE)
 
 
 def split_links(site: Site, readings: pd.DataFrame) -> tuple[Links, pd.DataFrame]:
@@ -101,8 +102,18 @@ def split_links(site: Site, readings: pd.DataFrame) -> tuple[Links, pd.DataFrame
 
 def _summary(site: Site, rows: pd.DataFrame) -> Links:
     table = rows.groupby(["tag", "anchor"], observed=True).agg({"rssi": "median", "count": "sum"})
-    levels = dict(zip(table.index, map(Level, table["rssi"].tolist(), map(int, table["count"])), strict=True))
-    return {pair: levels[pair] for pair in lengths_m(site, levels) if levels[pair].readings >= FEWEST_READINGS}
+    levels = map(Level, table["rssi"].tolist(), map(int, table["count"]))
+    return usable(site, dict(zip(table.index, levels, strict=True)))
+
+
+def usable(site: Site, links: Links) -> Links:
+    return {pair: links[pair] for pair in lengths_m(site, links) if links[pair].readings >= FEWEST_READINGS}
+
+
+def unmoved(before: Site, after: Site, pairs: Collection[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Return the links that an edit of the site has left as long as they were."""
+    old_m, new_m = lengths_m(before, pairs), lengths_m(after, pairs)
+    return [pair for pair in old_m.keys() & new_m.keys() if abs(old_m[pair] - new_m[pair]) <= STALE_M]
 
 
 def differ(old: Links, new: Links) -> bool:

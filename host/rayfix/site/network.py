@@ -32,6 +32,8 @@ class Network(Table):
     """ESP-NOW's Wi-Fi channel."""
     scan_percent: int | None = Field(default=None, ge=10, le=100)
     """How much of the time a reader listens for Bluetooth. Without one, it follows from the board and the link."""
+    advertise: bool = True
+    """Whether readers advertise, and report how strongly they hear each other."""
     uart: Uart = Uart()
     """A wired reader's end of its link."""
     gateway_uarts: tuple[Uart, ...] = Field(default=(), max_length=3)

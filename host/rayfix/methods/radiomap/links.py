@@ -35,9 +35,8 @@ LOSS_SHARE = 0.7
 """Links pass over the furniture and the people that tags are among, so the map takes this much of what they say."""
 ROUNDS = 12
 FEWEST_ANCHORS = 3
-CHANGED_DB = 8.0
-CHANGED_SIGMAS = 3.5
-"""With a survey, an anchor's gain is corrected only if the links differ from it by more than both."""
+CHANGED_SIGMAS = 3.0
+"""With a survey, an anchor's gain is corrected only if the links differ from it by more than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,9 +157,9 @@ def _survey_corrected(site: Site, fitted: Fitted, fit: LinkFit) -> Fitted:
         [_surveyed_gain_db(site, fitted, index) for index in compared.tolist()]
     )
     apart_db -= np.median(apart_db)
-    sigma_db = np.maximum(1.48 * np.median(np.abs(apart_db)), np.sqrt(fit.variances[compared] - PATTERN_DB**2))
+    sigma_db = np.maximum(1.48 * np.median(np.abs(apart_db)), np.sqrt(fit.variances[compared]))
     changes_db = np.zeros(len(old.used))
-    changes_db[compared] = apart_db * (np.abs(apart_db) > np.maximum(CHANGED_DB, CHANGED_SIGMAS * sigma_db))
+    changes_db[compared] = apart_db * (np.abs(apart_db) > CHANGED_SIGMAS * sigma_db)
     if not changes_db.any():
         return fitted
     notes = [

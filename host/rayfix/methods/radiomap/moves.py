@@ -16,8 +16,6 @@ from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD
 from rayfix_codegen.storage import Array
 
-GAIN_ERROR_DB = 2.0
-"""Of a gain that is taken from the readings at an anchor's former place."""
 GIVE_TIME = "For a new survey to count, give the time of the move in place of `moved = true`"
 
 
@@ -88,7 +86,7 @@ def _new_dbm(site: Site, fit: SurveyFit, index: int, heard: Samples, is_older: A
     if len(spots) >= LEAST_SPOTS:
         path_dbm = View.of(site, np.append(best_place(spots, levels_dbm), anchor[3]), spots).terms @ fit.losses
         near = path_dbm >= np.median(path_dbm)  # further off, only its luckier readings were heard
-        gain_db = (levels_dbm - path_dbm)[near].mean() * fit.variances[0] / (fit.variances[0] + GAIN_ERROR_DB**2)
+        gain_db = (levels_dbm - path_dbm)[near].mean()
     view = View.of(site, anchor, places)
     dbm: Array = view.terms @ fit.losses + gain_db
     spots, levels_dbm, weight = _spots(site, heard[~is_older])

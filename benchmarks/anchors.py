@@ -1,0 +1,150 @@
+"""What links and the key `moved` do for the default locator. Every figure is simulated, but for the group `fixed`.
+
+Usage: python anchors.py [links] [surveyed] [moved] [fixed]
+RAYFIX_SITES names the folder of the sites that prepare.py makes, for `fixed`.
+"""
+
+import logging
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from conditions import CARE_HOME, READING, SITES, fixes, table, trial
+from score import score
+
+import rayfix
+from rayfix.radio.example import example_site
+from rayfix.radio.simulator import Radio, Simulator
+from rayfix.site.schema import Site
+from rayfix.site.tags import Tag
+
+SEEDS = range(4)
+LINK_SHARE = 0.85
+"""Links have this much of the tags' exponent and wall loss, as if they passed over the furniture."""
+
+Row = tuple[str, dict[str, float]]
+
+
+def plan(width: float, depth: float, walls: list[list[list[float]]], places: list[tuple[float, float]]) -> Site:
+    floor = {"id": "1", "outline": [[0, 0], [width, 0], [width, depth], [0, depth]], "walls": walls}
+    anchors = [{"id": f"a{number}", "x": x, "y": y, "z": 2.2} for number, (x, y) in enumerate(places)]
+    return Site.model_validate({"name": "plan", "simulated": True, "floors": [floor], "anchors": anchors})
+
+
+def buildings() -> dict[str, tuple[Site, Radio]]:
+    walls = [[[x, a], [x, b]] for x in (4, 8) for a, b in ((0, 3.4), (5.6, 9))]
+    walls += [[[a, 4.5], [a + 2.8, 4.5]] for a in (0, 4.6, 9.2)]
+    flat = plan(12, 9, walls, [(0.5, 0.5), (6, 1), (11.5, 1.5), (1, 8), (6.5, 8.5), (11, 8.5)])
+    hall = plan(30, 20, [], [(x, y) for x in (1, 10, 20, 29) for y in (1, 10, 19)])
+    return {
+        "flat, 6 anchors, 8 dB walls": (flat, Radio(wall_loss_db=8)),
+        "laboratory, 15 anchors": (example_site(), Radio()),
+        "open hall, 12 anchors, exponent 2": (hall, Radio(exponent=2)),
+        "care home, three floors": (rayfix.load_site(CARE_HOME), Radio()),
+    }
+
+
+def heard_links(site: Site, radio: Radio, seed: int) -> pd.DataFrame:
+    overhead = replace(radio, exponent=radio.exponent * LINK_SHARE, wall_loss_db=radio.wall_loss_db * LINK_SHARE)
+    return Simulator(site, overhead, seed).links(60)
+
+
+def walks(simulator: Simulator) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tracks = {f"walk-{number}": simulator.walk(60, number % len(simulator.plans)) for number in range(12)}
+    return simulator.readings(tracks), simulator.truth(tracks)
+
+
+def judged(name: str, model: rayfix.Model, readings: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
+    got = score(fixes(model, readings), truth)
+    return {f"{name}, m": got["mean_m"], f"{name}, inside": got["inside_radius"]}
+
+
+def with_anchor(site: Site, index: int, **keys: object) -> Site:
+    data = site.model_dump()
+    data["anchors"][index].update(keys)
+    return Site.model_validate(data)
+
+
+def links() -> Iterator[Row]:
+    for name, (site, usual) in buildings().items():
+        textbook = rayfix.train(site, no_survey=True, board="unix")
+        for apart_db in 0, 20:
+            radio = replace(usual, boards_apart_db=apart_db)
+            for seed in SEEDS:
+                tried = walks(Simulator(site, radio, seed))
+                linked = rayfix.train(site, no_survey=True, board="unix", unlabelled=heard_links(site, radio, seed))
+                yield (
+                    f"{name}; {apart_db} dB apart",
+                    judged("textbook", textbook, *tried) | judged("links", linked, *tried),
+                )
+
+
+def surveyed() -> Iterator[Row]:
+    site, radio = example_site(), Radio(boards_apart_db=20)
+    for seed in SEEDS:
+        simulator = Simulator(site, radio, seed)
+        survey, (readings, truth), heard = simulator.survey(2, 6), walks(simulator), heard_links(site, radio, seed)
+        plain = rayfix.train(site, survey=survey)
+        for name, replaced in ("as surveyed", []), ("two readers 15 dB deafer", site.anchor_ids[seed::8]):
+            now, linked = (
+                rows.assign(rssi=rows.rssi - 15 * rows.anchor.isin(replaced)).query("rssi >= -95")
+                for rows in (readings, heard)
+            )
+            model = rayfix.train(site, survey=survey, unlabelled=linked)
+            yield name, judged("survey", plain, now, truth) | judged("with links", model, now, truth)
+
+
+def moved() -> Iterator[Row]:
+    for name, (site, radio) in list(buildings().items())[:2]:
+        for seed in SEEDS:
+            index, places = seed + 1, site.anchor_positions()[:, :2]
+            x, y = places.mean(axis=0) * 1.7 - places[index] * 0.7  # to the other side
+            survey = Simulator(site, radio, seed).survey(2, 6)
+            simulator = Simulator(with_anchor(site, index, x=x, y=y), radio, seed)
+            tried, row = walks(simulator), {}
+            row |= judged("old model", rayfix.train(site, survey=survey), *tried)
+            for answer in None, True:
+                model = rayfix.train(with_anchor(simulator.site, index, moved=answer), survey=survey)
+                label = "moved = true" if answer else "no key"
+                row |= judged(label, model, *tried) | {f"{label}, stated": model.expected_error_m or np.nan}
+            yield name, row | judged("new survey", rayfix.train(simulator.site, survey=simulator.survey(2, 6)), *tried)
+
+
+def fixed() -> Iterator[Row]:
+    """Real levels: the surveyed point nearest to each anchor stands for a fixed tag. Mixed gains are added."""
+    for name, recording in ("tetam", "walks"), ("tetam", "still"), ("library", "still"), ("hcxy", "still"):
+        site, survey = rayfix.load_site(SITES / name), table(SITES / name / "survey.csv")
+        survey["floor"] = survey.get("floor", site.floor_ids[0])
+        points = survey[["x", "y", "floor"]].drop_duplicates()
+        chosen = [
+            (np.hypot(points.x - one.x, points.y - one.y) + 99 * (points.floor != (one.floor or points.floor))).idxmin()
+            for one in site.anchors
+        ]
+        points = points.loc[sorted(set(chosen))].assign(id=lambda rows: "fixed-" + rows.index.astype(str))
+        listed = site.model_copy(update={"tags": tuple(map(Tag.model_validate, points.to_dict("records")))})
+        heard = survey.merge(points).assign(tag=lambda rows: rows.id)[READING]
+        textbook, (readings, truth) = rayfix.train(site, no_survey=True, board="unix"), trial(SITES / name, recording)
+        for apart_db, seed in (0, 0), (20, 0), (20, 1):
+            gains = np.random.default_rng(seed).uniform(-0.5, 0.5, len(site.anchors)) * apart_db
+            now, linked = (
+                rows.assign(rssi=(rows.rssi + rows.anchor.map(dict(zip(site.anchor_ids, gains, strict=True)))).round())
+                for rows in (readings, heard)
+            )
+            model = rayfix.train(listed, no_survey=True, board="unix", unlabelled=linked)
+            row = judged("textbook", textbook, now, truth) | judged("links", model, now, truth)
+            yield f"{name}, {recording}; {apart_db} dB apart", row
+
+
+def main(groups: list[str]) -> None:
+    logging.getLogger("rayfix").setLevel(logging.ERROR)
+    for group in (links, surveyed, moved, fixed):
+        if group.__name__ in (groups or [group.__name__]):
+            names, rows = zip(*group(), strict=True)
+            means = pd.DataFrame(rows, names).groupby(level=0, sort=False).mean()
+            print(f"{group.__name__}\n{means.round(2).to_string()}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
