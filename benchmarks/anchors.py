@@ -6,8 +6,10 @@ RAYFIX_SITES names the folder of the sites that prepare.py makes, for `fixed`.
 
 import logging
 import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +17,10 @@ from conditions import CARE_HOME, READING, SITES, fixes, table, trial
 from score import score
 
 import rayfix
+from rayfix.methods.unlabelled import Unlabelled
 from rayfix.radio.example import example_site
 from rayfix.radio.simulator import Radio, Simulator
+from rayfix.site.links import write_links
 from rayfix.site.schema import Site
 from rayfix.site.tags import Tag
 
@@ -46,9 +50,9 @@ def buildings() -> dict[str, tuple[Site, Radio]]:
     }
 
 
-def heard_links(site: Site, radio: Radio, seed: int) -> pd.DataFrame:
+def heard_links(site: Site, radio: Radio, seed: int, duration_s: float = 60) -> pd.DataFrame:
     overhead = replace(radio, exponent=radio.exponent * LINK_SHARE, wall_loss_db=radio.wall_loss_db * LINK_SHARE)
-    return Simulator(site, overhead, seed).links(60)
+    return Simulator(site, overhead, seed).links(duration_s)
 
 
 def walks(simulator: Simulator) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -82,17 +86,21 @@ def links() -> Iterator[Row]:
 
 
 def surveyed() -> Iterator[Row]:
-    site, radio = example_site(), Radio(boards_apart_db=20)
+    site, radio = example_site().kept_in(Path(tempfile.mkdtemp())), Radio(boards_apart_db=20)
     for seed in SEEDS:
         simulator = Simulator(site, radio, seed)
-        survey, (readings, truth), heard = simulator.survey(2, 6), walks(simulator), heard_links(site, radio, seed)
-        plain = rayfix.train(site, survey=survey)
-        for name, replaced in ("as surveyed", []), ("two readers 15 dB deafer", site.anchor_ids[seed::8]):
-            now, linked = (
-                rows.assign(rssi=rows.rssi - 15 * rows.anchor.isin(replaced)).query("rssi >= -95")
-                for rows in (readings, heard)
+        survey, (readings, truth) = simulator.survey(2, 6), walks(simulator)
+        minutes = heard_links(site, radio, seed, 120)
+        first = Unlabelled.read(site, minutes.query("time < 60")).links
+        plain = rayfix.train(site.kept_in(None), survey=survey)
+        for name, replaced in ("as surveyed", []), ("three readers 10 dB deafer", site.anchor_ids[seed::5]):
+            now, heard = (
+                rows.assign(rssi=rows.rssi - 10 * rows.anchor.isin(replaced)).query("rssi >= -95")
+                for rows in (readings, minutes.query("time >= 60"))
             )
-            model = rayfix.train(site, survey=survey, unlabelled=linked)
+            later = Unlabelled.read(site, heard).links
+            write_links(site, {pair: later[pair]._replace(first_dbm=first[pair].dbm) for pair in {*later} & {*first}})
+            model = rayfix.train(site, survey=survey)
             yield name, judged("survey", plain, now, truth) | judged("with links", model, now, truth)
 
 

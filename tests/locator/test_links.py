@@ -67,9 +67,14 @@ def test_a_surveyed_map_changes_only_for_a_board_that_has():
     study, links = Study(*load_samples(simulator.site, simulator.survey(3, 4)), seed=0), links_of(simulator)
     surveyed = study.fitted(1.0).map.dbm
     assert (study.fitted(1.0, links).map.dbm == surveyed).all()
-    deaf = {pair: level._replace(dbm=level.dbm - 16 * (pair[1] == "reader-03")) for pair, level in links.items()}
+    older = {pair: level._replace(first_dbm=level.dbm + 9 * (pair[1] == "reader-03")) for pair, level in links.items()}
+    assert (study.fitted(1.0, older).map.dbm == surveyed).all(), "it was replaced before the survey"
+    deaf = {
+        (sender, anchor): level._replace(dbm=level.dbm - 9 * (anchor == "reader-03") + 6 * (sender == "reader-03"))
+        for (sender, anchor), level in links.items()
+    }
     changes_db = ((fitted := study.fitted(1.0, deaf)).map.dbm - surveyed).mean(axis=0)
-    assert changes_db[2] == pytest.approx(-16, abs=4) and not np.delete(changes_db, 2).any()
+    assert changes_db[2] == pytest.approx(-9, abs=0.5) and not np.delete(changes_db, 2).any()
     assert "reader-03" in study.notes(fitted)[0]
 
 
@@ -107,7 +112,7 @@ def test_the_file_loses_stale_rows_and_names_bad_ones(tmp_path):
     site = save_site(tmp_path, small_plan())
     rows = ["A1,a2,-60,9,5", "a2,a1,-61,,", "a3,a1,-62,9,12", "gone,a1,-63,9,", "a4,a1,-64,1,", "a1,a1,-30,9,0"]
     (tmp_path / "links.csv").write_text("\n".join(["tag,anchor,rssi,count,metres", *rows]))
-    assert read_links(site) == {("a1", "a2"): (-60, 9), ("a2", "a1"): (-61, 3)}
+    assert read_links(site) == {("a1", "a2"): (-60, 9, -60), ("a2", "a1"): (-61, 3, -61)}
     (tmp_path / "links.csv").write_text("tag,anchor,rssi\n")
     assert read_links(site) == {}
     (tmp_path / "links.csv").write_text("tag,anchor,rssi\na1,a2,60\n")
@@ -117,9 +122,12 @@ def test_the_file_loses_stale_rows_and_names_bad_ones(tmp_path):
 
 def test_links_differ_only_when_a_model_would():
     old = {
-        (f"a{sender}", f"a{anchor}"): Level(-60, 9) for sender in range(6) for anchor in range(6) if sender != anchor
+        (f"a{sender}", f"a{anchor}"): Level(-60, 9, -60)
+        for sender in range(6)
+        for anchor in range(6)
+        if sender != anchor
     }
     assert differ({}, old) and not differ({}, {})
-    assert not differ(old, {pair: Level(-61, 99) for pair in list(old)[1:]} | {("a1", "a2"): Level(-65, 9)})
-    assert differ(old, {pair: Level(-60 - 3 * (pair[1] == "a3"), 9) for pair in old})
-    assert differ(old, old | {("a1", "new"): Level(-60, 9)})
+    assert not differ(old, {pair: Level(-61, 99, -60) for pair in list(old)[1:]} | {("a1", "a2"): Level(-65, 9, -60)})
+    assert differ(old, {pair: Level(-60 - 3 * (pair[1] == "a3"), 9, -60) for pair in old})
+    assert differ(old, old | {("a1", "new"): Level(-60, 9, -60)})

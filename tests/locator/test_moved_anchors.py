@@ -84,9 +84,10 @@ def test_a_moved_reader_keeps_its_gain_and_learns_from_newer_rows_alone():
     def keener(rows):
         return rows.assign(rssi=rows.rssi + 12 * (rows.anchor == "a1"))
 
-    assert a1_error_db(keener(survey)).mean() == pytest.approx(12, abs=3)
+    assert abs(usual_db := a1_error_db(survey).mean()) < 5
+    assert a1_error_db(keener(survey)).mean() == pytest.approx(usual_db + 12, abs=1)
     assert np.abs(a1_error_db(pd.concat([survey, newer]))).max() < 8, "it isn't taken for deaf at the older points"
-    assert a1_error_db(pd.concat([survey, keener(newer)])).mean() > 5
+    assert a1_error_db(pd.concat([survey, keener(newer)])).mean() > usual_db + 2
     assert (load_samples(site, newer)[1].rssi[:, 0] != NOT_HEARD).any(), "a survey made since counts as any other"
 
 

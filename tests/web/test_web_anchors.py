@@ -82,6 +82,8 @@ def test_the_file_follows_a_new_board_and_ignores_a_passer_by(trained, monkeypat
     model.touch()
     assert rounds(2, -75)["a2"] == -60 and not links_changed_since(site, model)
     assert rounds(5, -75)["a2"] == -75
+    keeper = output.LinksOutput(state, site)
+    assert rounds(8, -75)["a2"] == -75 and read_links(site)["a2", "a1"].first_dbm == -60, "also after a restart"
     moved = site.anchors[1].model_copy(update={"x": 4.0})
     state.site = site.model_copy(update={"anchors": (site.anchors[0], moved, *site.anchors[2:])})
     assert rounds(1, -50) == {"a2": -50, "a3": -75, "a4": -75, "a5": -75}, "a moved anchor's links start anew"

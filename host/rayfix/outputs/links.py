@@ -14,7 +14,6 @@ from rayfix.live.state import LiveState
 from rayfix.records import Link, RadioNews, Reading, Record
 
 if TYPE_CHECKING:
-    from rayfix.site.links import Links
     from rayfix.site.schema import Site
 
 logger = logging.getLogger(__name__)
@@ -44,6 +43,7 @@ class LinksOutput(Output):
         self._heard: dict[_Pair, list[float]] = defaultdict(list)
         self._rounds: dict[_Pair, deque[float | None]] = {}
         self._counts: dict[_Pair, int] = defaultdict(int)
+        self._firsts: dict[_Pair, float] = {}
         self._measured_on: Site | None = None
 
     def _follow(self, site: "Site") -> None:
@@ -100,14 +100,19 @@ class LinksOutput(Output):
         if self._measured_on is None:
             for pair, level in saved.items():
                 self._rounds[pair] = deque([level.dbm] * SAVED_ROUNDS, ROUNDS)
+                self._firsts[pair] = level.first_dbm
                 self._counts[pair] = min(self._counts[pair] + level.readings, MOST_COUNTED)
         elif self._measured_on is not site:
             self._rounds = {pair: self._rounds[pair] for pair in links.unmoved(self._measured_on, site, self._rounds)}
+        self._firsts = {pair: dbm for pair, dbm in self._firsts.items() if pair in self._rounds}
         self._measured_on, listening = site, {anchor for _, anchor in heard}
         for pair in (pair for pair in {*self._rounds, *heard} if pair[1] in listening):
             self._rounds.setdefault(pair, deque(maxlen=ROUNDS)).append(median(heard[pair]) if pair in heard else None)
-        now: Links = {pair: links.Level(dbm, self._counts[pair]) for pair, dbm in self._prune().items()}
-        if links.differ(saved, now := links.usable(site, now)):
+        levels = self._prune()
+        now = {pair: links.Level(dbm, self._counts[pair], self._firsts.get(pair, dbm)) for pair, dbm in levels.items()}
+        now = links.usable(site, now)
+        self._firsts = {pair: level.first_dbm for pair, level in now.items()}
+        if links.differ(saved, now):
             links.write_links(site, now)
 
     def _prune(self) -> dict[_Pair, float]:

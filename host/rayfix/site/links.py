@@ -18,7 +18,7 @@ from rayfix.site.readers import is_before, reader_names
 from rayfix.site.schema import Site
 from rayfix.site.tables import read_table, write_table
 
-COLUMNS = ("tag", "anchor", "rssi", "count", "metres")
+COLUMNS = ("tag", "anchor", "rssi", "count", "first", "metres")
 FEWEST_READINGS = 3
 STALE_M = 0.5
 """A link whose length has changed by more than this was measured with one end elsewhere."""
@@ -30,6 +30,8 @@ class Level(NamedTuple):
     dbm: float
     """The median."""
     readings: int
+    first_dbm: float
+    """What it was when it was first heard."""
 
 
 Links = Mapping[tuple[str, str], Level]
@@ -69,9 +71,10 @@ def read_links(site: Site) -> Links:
     rows, cells = read_table(path, COLUMNS[:3], COLUMNS[3:])
     for column in COLUMNS[:3]:
         cells.require(rows[column])
-    possible = rows["rssi"].between(limits.WEAKEST_DBM, limits.STRONGEST_DBM)
-    cells.refuse(rows["rssi"], ~possible, "is no RSSI, which is in dBm and negative: correct it, or delete the row")
-    rows = rows.reindex(columns=list(COLUMNS)).fillna({"count": FEWEST_READINGS})
+    rows = rows.reindex(columns=list(COLUMNS)).fillna({"count": FEWEST_READINGS, "first": rows["rssi"]})
+    for column in "rssi", "first":
+        possible = rows[column].between(limits.WEAKEST_DBM, limits.STRONGEST_DBM)
+        cells.refuse(rows[column], ~possible, "is no RSSI, which is in dBm and negative: correct it, or delete the row")
     cells.refuse(
         rows["count"], ~rows["count"].between(0, 1e12), "is no number of readings: correct it, or leave it out"
     )
@@ -84,8 +87,8 @@ def read_links(site: Site) -> Links:
 
 
 def write_links(site: Site, links: Links) -> None:
-    rows = [(*pair, round(links[pair].dbm, 1), links[pair].readings, m) for pair, m in lengths_m(site, links).items()]
-    write_table(pd.DataFrame(sorted(rows), columns=list(COLUMNS)), folder_of(site) / LINKS_FILE)
+    rows = [(*pair, *links[pair], metres) for pair, metres in lengths_m(site, links).items()]
+    write_table(pd.DataFrame(sorted(rows), columns=list(COLUMNS)).round(2), folder_of(site) / LINKS_FILE)
 
 
 def split_links(site: Site, readings: pd.DataFrame) -> tuple[Links, pd.DataFrame]:
@@ -94,19 +97,19 @@ def split_links(site: Site, readings: pd.DataFrame) -> tuple[Links, pd.DataFrame
     names = reader_names(readings, site.anchor_addresses, site.tag_ids) | fixed
     if not (is_link := readings["tag"].isin(list(names))).any():
         return {}, readings
-    rows = readings[is_link].assign(tag=lambda rows: rows["tag"].map(names), count=1)
+    rows = readings[is_link].assign(tag=lambda rows: rows["tag"].map(names), count=1, first=lambda rows: rows["rssi"])
     for anchor, moved_s in site.move_times.items():
         rows = rows[~(((rows["tag"] == anchor) | (rows["anchor"] == anchor)) & is_before(rows["time"], moved_s))]
     return _summary(site, rows), readings[~is_link]
 
 
 def _summary(site: Site, rows: pd.DataFrame) -> Links:
-    table = rows.groupby(["tag", "anchor"], observed=True).agg({"rssi": "median", "count": "sum"})
-    levels = map(Level, table["rssi"].tolist(), map(int, table["count"]))
+    table = rows.groupby(["tag", "anchor"], observed=True).agg({"rssi": "median", "count": "sum", "first": "median"})
+    levels = map(Level, table["rssi"].tolist(), map(int, table["count"]), table["first"].tolist())
     return usable(site, dict(zip(table.index, levels, strict=True)))
 
 
-def usable(site: Site, links: Links) -> Links:
+def usable(site: Site, links: Links) -> dict[tuple[str, str], Level]:
     return {pair: links[pair] for pair in lengths_m(site, links) if links[pair].readings >= FEWEST_READINGS}
 
 

@@ -7,6 +7,7 @@ and losses are the map's too. The senders' powers are of no further use.
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import log_ndtr
@@ -35,8 +36,9 @@ LOSS_SHARE = 0.7
 """Links pass over the furniture and the people that tags are among, so the map takes this much of what they say."""
 ROUNDS = 12
 FEWEST_ANCHORS = 3
-CHANGED_SIGMAS = 3.0
-"""With a survey, an anchor's gain is corrected only if the links differ from it by more than this."""
+FEWEST_SHIFTS = 2
+CHANGED_DB = 4.0
+"""With a survey, an anchor's gain is corrected only if it has shifted by more than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class LinkFit:
         sender = np.unique([sender for sender, _ in pairs], return_inverse=True)[1]
         design = sparse.hstack([sparse.csr_array(terms), _one_hot(receiver), _one_hot(sender)], format="csr")
         spreads = np.append(LOSS_SPREAD_DB, np.full(design.shape[1] - terms.shape[1], BOARD_SPREAD_DB))
-        dbm, readings = np.array([links[pair] for pair in pairs]).T
+        dbm, readings, _ = np.array([links[pair] for pair in pairs]).T
         values, covariance = _solve(design, spreads, dbm, textbook_dbm, readings)
         own = slice(terms.shape[1], terms.shape[1] + len(hearing))
         gains_db, variances = np.full((2, len(indices)), np.nan)
@@ -124,7 +126,9 @@ def _solve(
 def with_links(site: Site, fitted: Fitted, links: Links) -> Fitted:
     if not (fit := LinkFit.of(site, links)):
         return fitted
-    return _textbook_corrected(site, fitted, fit) if fitted.levels is None else _survey_corrected(site, fitted, fit)
+    if fitted.levels is None:
+        return _textbook_corrected(site, fitted, fit)
+    return _survey_corrected(site, fitted, fit, _shifts_db(site, links))
 
 
 def _textbook_corrected(site: Site, fitted: Fitted, fit: LinkFit) -> Fitted:
@@ -147,27 +151,35 @@ def _textbook_corrected(site: Site, fitted: Fitted, fit: LinkFit) -> Fitted:
     return replace(fitted, map=radio_map, from_links=True, notes=(*fitted.notes, note))
 
 
-def _survey_corrected(site: Site, fitted: Fitted, fit: LinkFit) -> Fitted:
-    """A survey knows the building better than links do. They only show a board that has been changed since."""
-    old = fitted.map
-    compared = np.flatnonzero(old.used & ~np.isnan(fit.gains_db) & ~fitted.placement.misplaced)
-    if len(compared) <= FEWEST_ANCHORS:
+def _survey_corrected(site: Site, fitted: Fitted, fit: LinkFit, shifts_db: Array) -> Fitted:
+    """A survey knows the building better than links do. They only show a board that has been changed since.
+
+    Shifts are exact, but may be older than the survey. The gains are rough, but good enough to tell whether they are.
+    """
+    old, changes_db = fitted.map, np.zeros(len(shifts_db))
+    compared = np.flatnonzero(old.used & ~np.isnan(fit.gains_db))
+    if not (np.abs(shifts_db[compared]) > CHANGED_DB).any():
         return fitted
-    apart_db = fit.gains_db[compared] - np.array(
-        [_surveyed_gain_db(site, fitted, index) for index in compared.tolist()]
-    )
-    apart_db -= np.median(apart_db)
-    sigma_db = np.maximum(1.48 * np.median(np.abs(apart_db)), np.sqrt(fit.variances[compared]))
-    changes_db = np.zeros(len(old.used))
-    changes_db[compared] = apart_db * (np.abs(apart_db) > CHANGED_SIGMAS * sigma_db)
-    if not changes_db.any():
-        return fitted
+    apart_db = fit.gains_db[compared] - np.array([_surveyed_gain_db(site, fitted, int(one)) for one in compared])
+    apart_db, shifts_db = apart_db - np.median(apart_db), shifts_db[compared]
+    changes_db[compared] = shifts_db * ((np.abs(shifts_db) > CHANGED_DB) & (apart_db * shifts_db > shifts_db**2 / 2))
     notes = [
-        f"Anchor {site.anchor_ids[index]} hears the others {changes_db[index]:+.0f} dB from what the survey suggests: "
+        f"Anchor {site.anchor_ids[index]} hears its links {changes_db[index]:+.0f} dB from what it did for the survey: "
         "it may have been replaced or covered. The model allows for that."
         for index in np.flatnonzero(changes_db)
     ]
     return replace(fitted, map=old.with_dbm(old.every_dbm + changes_db), notes=(*fitted.notes, *notes))
+
+
+def _shifts_db(site: Site, links: Links) -> Array:
+    """Return how far each anchor's gain has moved since its links were first heard, by median polish."""
+    left_db = pd.Series({pair: level.dbm - level.first_dbm for pair, level in links.items()})
+    left_db = left_db[left_db.groupby(level=1).transform("size") >= FEWEST_SHIFTS]
+    gains_db = 0 * left_db
+    for _ in range(3):
+        powers_db = (left_db - gains_db).groupby(level=0).transform("median")
+        gains_db = (left_db - powers_db).groupby(level=1).transform("median")
+    return gains_db.groupby(level=1).first().reindex(list(site.anchor_ids), fill_value=0).to_numpy(float)
 
 
 def _surveyed_gain_db(site: Site, fitted: Fitted, index: int) -> float:
