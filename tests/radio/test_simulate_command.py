@@ -61,5 +61,5 @@ def test_real_data_is_never_written_over(real, tmp_path):
 @pytest.mark.parametrize("setting", [field.name for field in fields(Experiment)])
 def test_every_setting_changes_the_files(setting, tmp_path):
     simulate_site(small_plan(), tmp_path / "usual", QUICK)
-    simulate_site(small_plan(), tmp_path / "changed", replace(QUICK, **{setting: 2 * getattr(QUICK, setting)}))
+    simulate_site(small_plan(), tmp_path / "changed", replace(QUICK, **{setting: 2 * getattr(QUICK, setting) or True}))
     assert contents(tmp_path / "usual") != contents(tmp_path / "changed")

@@ -16,6 +16,8 @@ from support.sites import small_plan
 CLEAN = Radio(shadowing_db=0, anchor_spread_db=0, rice_k=np.inf, loss=0, sensitivity_dbm=-127)
 POINTS = np.random.default_rng(0).uniform((0, 0), (10, 6), (300, 2))
 CHANGED = {
+    "boards_apart_db": 20,
+    "pattern_db": 0,
     "power_dbm": 3,
     "tag_offset_db": -6,
     "exponent": 2,
@@ -76,7 +78,8 @@ def test_rayleigh_fading_keeps_the_mean_power_and_has_its_known_spread():
 @pytest.mark.parametrize("setting", [field.name for field in fields(Radio)])
 def test_every_setting_changes_what_is_heard(setting):
     site = small_plan(("1", "2"))
-    usual, changed = (Simulator(site, radio).hear(POINTS) for radio in (Radio(), Radio(**{setting: CHANGED[setting]})))
+    simulators = (Simulator(site, radio) for radio in (Radio(), Radio(**{setting: CHANGED[setting]})))
+    usual, changed = (one.link_dbm if setting == "pattern_db" else one.hear(POINTS) for one in simulators)
     assert not np.array_equal(usual, changed, equal_nan=True)
 
 
