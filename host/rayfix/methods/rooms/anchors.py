@@ -38,7 +38,9 @@ def with_anchors_rooms(study: Study) -> Study:
     shapeless = [index for index, zone in enumerate(site.zones) if not zone.polygon]
     zone, zeros = np.where(np.isin(site.anchor_zones(), shapeless), site.anchor_zones(), -1), np.zeros(len(xy), int)
     silent = np.full((len(xy), len(xy)), NOT_HEARD, np.int8)
-    points = Samples(silent, xy, site.anchor_floors(), zone, zeros, zeros, zeros, zeros, silent[:, : len(site.move_times)])
+    points = Samples(
+        silent, xy, site.anchor_floors(), zone, zeros, zeros, zeros, zeros, silent[:, : len(site.move_times)]
+    )
     points = points[points.placed]
     named = points[:0] if study.labelled is None else study.labelled[study.labelled.zone >= 0]
     if np.isin(points.zone, [-1, *named.zone]).all():
