@@ -52,7 +52,8 @@ class Espresense(Input):
         try:
             aliases = _aliases(site) if site else {tag: tag for run in runs for tag in run.tags}
             anchors = [anchor for run in runs for anchor in run.legend.anchors]
-            self._nodes = Nodes(anchors, aliases, site and Readers(site.anchor_ids, site.anchor_addresses))
+            readers = Readers(site.anchor_ids, site.anchor_addresses) if site else None
+            self._nodes = Nodes(anchors, aliases, readers)
         except RayfixError as refusal:  # a mistake in the site's files, which may be mended while this runs
             self._nodes, error = None, f"ESPresense's reports can't be read: {refusal}."
             logger.warning("%s", error)
