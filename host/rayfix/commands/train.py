@@ -19,7 +19,7 @@ def command(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     method: Annotated[str, Option(metavar="NAME", help=", ".join(METHODS) + ".")] = DEFAULT_METHOD,
     survey: Annotated[Path | None, Option(metavar="FILE", help="Use this in place of the site's survey.csv.")] = None,
-    no_survey: Annotated[bool, Option("--no-survey", help="Use only the anchors' positions and the plan.")] = False,
+    no_survey: Annotated[bool, Option("--no-survey", help="Use only the plan, and the anchors' places.")] = False,
     board: Annotated[
         str, Option(metavar="NAME", help="The board to fit. auto: a picow if that costs little, or else a computer.")
     ] = "auto",

@@ -22,6 +22,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_address(host: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(host))
+    except ValueError:
+        return False
+
+
 def parse_listen(listen: str) -> tuple[str, int]:
     """Read HOST:PORT. A missing host means loopback, never every address."""
     try:

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rayfix.web.access import Access, Role
-from rayfix.web.address import is_loopback
+from rayfix.web.address import is_address, is_loopback
 
 COOKIE_LIFE_S = 400 * 86_400
 POLICY = "Content-Security-Policy"
@@ -69,9 +69,7 @@ class Guard:
 
         embedded = _EMBEDDED.fullmatch(scope["path"]) if self.access.dashboards else None
         request = Request(scope := {**scope, "path": embedded["path"]} if embedded else scope)
-        answer = _refuse_foreign(request, self.access.hosts) or self._check_token(
-            request, embedded and embedded["token"]
-        )
+        answer = _refuse_foreign(request, self.access) or self._check_token(request, embedded and embedded["token"])
         await (answer or self.app)(scope, receive, send_guarded)
 
     def _check_token(self, request: Request, embedded_token: str | None) -> Response | None:
@@ -107,15 +105,16 @@ def remember(request: Request, response: Response, access: Access, role: Role) -
     return response
 
 
-def _refuse_foreign(request: Request, hosts: frozenset[str]) -> Response | None:
+def _refuse_foreign(request: Request, access: Access) -> Response | None:
     """A web page elsewhere can make a browser call this server, by its address or by a name pointed at it."""
     host = request.headers.get("host", "").lower()
     try:
         name = urlsplit(f"//{host}").hostname or ""
     except ValueError:
         name = ""
-    own_address = request.scope["server"][0]
-    if "@" in host or not (is_loopback(name) or name == own_address or name in hosts):
+    # A container's port is published at an address that it doesn't know. Unlike a name, that can't be pointed here.
+    is_own = is_address(name) if access.tokens else name == request.scope["server"][0]
+    if "@" in host or not (is_loopback(name) or is_own or name in access.hosts):
         return _refusal(
             request, 403, "this server doesn't go by that name: use its address, or start it with --allow-host NAME"
         )

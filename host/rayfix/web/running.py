@@ -14,6 +14,7 @@ from rayfix.service.station import Station
 from rayfix.web.access import Access, access_for
 from rayfix.web.address import bind, is_loopback, parse_listen
 from rayfix.web.api.status import advice
+from rayfix.web.ingress import ingress_address
 from rayfix.web.server import serving
 
 logger = logging.getLogger(__name__)
@@ -49,7 +50,9 @@ def serve(
 
 
 def _invite(station: Station, access: Access) -> None:
-    if not access.tokens:
+    if ingress_address():
+        logger.info("Serving %s in Home Assistant: open the add-on's web UI.", station.site.name)
+    elif not access.tokens:
         logger.info("Serving %s at %s (Ctrl-C stops it)", station.site.name, access.pages[0])
     else:
         logger.info("Serving %s. With this link or QR code, anyone can see and change everything:", station.site.name)

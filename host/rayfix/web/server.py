@@ -19,6 +19,7 @@ from rayfix.web.access import Access
 from rayfix.web.api import history, live, model, monitoring, readers, readings, sharing, site, status, survey
 from rayfix.web.guard import Guard
 from rayfix.web.http import REFUSALS, Endpoint
+from rayfix.web.ingress import Ingress, ingress_address
 from rayfix.web.openapi import document
 
 STATIC = Path(__file__).with_name("static")
@@ -51,8 +52,9 @@ def serving(station: Station, listener: socket.socket, access: Access) -> Iterat
     routes = [*(endpoint.route() for endpoint in ENDPOINTS), Mount("/", StaticFiles(directory=STATIC, html=True))]
     app = Starlette(routes=routes, exception_handlers=REFUSALS)
     app.state.station, app.state.access, app.state.closing = station, access, threading.Event()
+    guarded = Guard(app, access, {(endpoint.method, endpoint.path): endpoint.audience for endpoint in ENDPOINTS})
     config = uvicorn.Config(
-        Guard(app, access, {(endpoint.method, endpoint.path): endpoint.audience for endpoint in ENDPOINTS}),
+        Ingress(guarded, access, ingress_address()),
         ws="none",
         lifespan="off",
         log_level="error",

@@ -28,6 +28,9 @@ export function shareButton() {
 }
 
 async function share() {
+  if (location.pathname.startsWith("/api/hassio_ingress/")) {
+    return tell("Share", h("p", "Home Assistant decides who gets in. On a phone, open rayfix in its app."));
+  }
   if (!state.status.shared) {
     const advice = ["Only this computer can open the page. Start the server with ", h("code", "--listen 0.0.0.0:8000")];
     return tell("Share", h("p", advice, " to get a link for others."));
