@@ -43,6 +43,13 @@ def test_a_browser_is_told_of_the_token_and_the_link_opens_the_page_until_the_se
     expect(user.page.locator("#banners")).to_contain_text("connection to rayfix is lost")
 
 
+def test_a_page_that_never_gets_its_status_says_so(quiet, visit):
+    user = visit(quiet.url)
+    user.page.route("**/api/status", lambda route: route.abort())
+    user.page.reload()
+    expect(user.page.locator("#banners")).to_contain_text("connection to rayfix is lost")
+
+
 def test_a_stream_that_falls_silent_without_closing_is_noticed_and_opened_again(quiet, visit, monkeypatch):
     user = visit(quiet.url + "#alerts")
     user.page.clock.install()

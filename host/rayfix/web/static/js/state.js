@@ -59,7 +59,7 @@ export function now() {
 }
 
 export function canEdit() {
-  return state.status.role === "editor";
+  return state.status?.role === "editor";
 }
 
 export function currentFloor(site = state.site) {
