@@ -8,12 +8,14 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 from rayfix.mqtt.address import PASSWORD_VARIABLE
 
+PORT = "8000"
 RETRY_S = 3
 TIMEOUT_S = 10
 NO_BROKER = (
@@ -25,7 +27,7 @@ _open = build_opener(ProxyHandler({})).open  # Docker passes on the host's proxy
 
 
 def main(arguments: list[str]) -> None:
-    port = os.environ.get("RAYFIX_PORT", "8000")
+    port = os.environ.get("RAYFIX_PORT", PORT)
     if arguments == ["health"]:
         sys.exit(_illness(port))
     if arguments and (not arguments[0].startswith("-") or arguments[0] in ("--help", "--version")):
@@ -54,13 +56,16 @@ def _illness(port: str) -> str | None:
     return None
 
 
-def _add_on_options(options: dict[str, object], token: str) -> list[str]:
+def _add_on_options(options: dict[str, Any], token: str) -> list[str]:
     """Return `serve`'s options. The broker's password goes in the environment, which other users can't see."""
     url, password = (options["mqtt"], options.get("mqtt_password")) if options.get("mqtt") else _wait_for_broker(token)
     if password:
         os.environ[PASSWORD_VARIABLE] = str(password)
     kept = [f"--{name.replace('_', '-')}={options[name]}" for name in ("keep_days", "max_readings") if name in options]
-    return [f"--mqtt={url}", *kept]
+    dashboards = options.get("embed_in", [])
+    # A dashboard is on the add-on's own computer, so the frame calls that by the same name.
+    names = [f"--allow-host={urlsplit(one).netloc.rsplit(':', 1)[0]}:{PORT}" for one in dashboards]
+    return [f"--mqtt={url}", *kept, *(f"--embed-in={one}" for one in dashboards), *names]
 
 
 def _wait_for_broker(token: str) -> tuple[str, str | None]:

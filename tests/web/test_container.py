@@ -137,9 +137,11 @@ def test_a_container_answers_at_the_address_that_its_port_is_published_on(tmp_pa
 def test_each_of_the_add_ons_options_reaches_the_server(monkeypatch):
     monkeypatch.setenv("RAYFIX_MQTT_PASSWORD", "")
     options = {"mqtt": "mqtt://jo@broker", "mqtt_password": PASSWORD, "keep_days": 7, "max_readings": 0}
+    options["embed_in"] = ["http://ha.local:8123/lovelace"]
     assert options.keys() == ADD_ON["schema"].keys()
     arguments = container._add_on_options(options, "unused")
-    assert arguments == ["--mqtt=mqtt://jo@broker", "--keep-days=7", "--max-readings=0"]
+    assert arguments[:3] == ["--mqtt=mqtt://jo@broker", "--keep-days=7", "--max-readings=0"]
+    assert arguments[3:] == ["--embed-in=http://ha.local:8123/lovelace", "--allow-host=ha.local:8000"]
     assert os.environ["RAYFIX_MQTT_PASSWORD"] == PASSWORD
 
 

@@ -59,10 +59,10 @@ def _invite(station: Station, access: Access) -> None:
         logger.info("%s", "\n".join(f"  {access.link('editor', page)}" for page in access.pages))
         segno.make(access.link("editor")).terminal(sys.stderr, compact=True)
         logger.info("With this one they can only look, and acknowledge alerts:\n  %s", access.link("viewer"))
-        if access.dashboards:
-            logger.info("For a frame in %s:\n  %s", " or ".join(access.dashboards), access.embed_link())
         if is_loopback(urlsplit(access.pages[0]).hostname or ""):
             logger.info("For links through a proxy, give its address, as in --allow-host https://map.example.org")
+    if access.dashboards:
+        logger.info("For a frame in %s:\n  %s", " or ".join(access.dashboards), access.embed_link())
     if station.supervisor.target.source is None:
         logger.info("%s", station.supervisor.target.reason)
     if station.supervisor.runs_on_host() and not station.models.current():
