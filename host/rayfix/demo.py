@@ -25,7 +25,7 @@ from rayfix.progress import progress_bar
 from rayfix.radio.example import write_example_site
 from rayfix.radio.simulator import Simulator
 from rayfix.records import Fix, Record
-from rayfix.service.traffic import TRAFFIC_FILE
+from rayfix.site.loading import TRAFFIC_FILE
 from rayfix.site.survey import Trial, find_trials
 from rayfix.sources import LogOptions, SourceOptions, open_session
 

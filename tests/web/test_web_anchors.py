@@ -10,7 +10,7 @@ from rayfix.enrolment.readers import reader_identity
 from rayfix.live.state import LiveState
 from rayfix.outputs import links as output
 from rayfix.records import Link, Stranger
-from rayfix.site.links import links_changed_since, read_links
+from rayfix.site.links import links_revision, read_links
 from rayfix.sources import SourceOptions
 from rayfix_firmware.radio.identity import ibeacon_advertisement
 from support.broker import Listener, Mosquitto
@@ -24,6 +24,8 @@ def test_the_page_asks_about_a_dragged_anchor_and_one_moved_by_hand(quiet, train
     user.press("Anchors")
     user.drag((0.5, 0.5), (8, 4))
     expect(banners).to_contain_text("a1 isn't where it was for the survey")
+    user.open("Model")
+    expect(user.panel).to_contain_text("Unknownexpected error")
     user.press("The reader moved")
     expect(banners).not_to_contain_text("isn't where")
     assert load_site(trained).move_times == {"a1": pytest.approx(time.time(), abs=600)}
@@ -69,7 +71,7 @@ def test_links_come_by_every_way_in_and_no_reader_is_a_tag_or_a_stranger(trained
 
 def test_the_file_follows_a_new_board_and_ignores_a_passer_by(trained, monkeypatch):
     monkeypatch.setattr(output, "ROUND_S", 0)
-    site, model = load_site(trained), trained / "model.rayfix"
+    site = load_site(trained)
     keeper = output.LinksOutput(state := LiveState(site), site)
 
     def rounds(count, dbm, senders=("a2", "a3", "a4", "a5")):
@@ -77,10 +79,9 @@ def test_the_file_follows_a_new_board_and_ignores_a_passer_by(trained, monkeypat
             keeper.write([Link(0, sender, "a1", dbm, 10) for sender in senders])
         return {sender: level.dbm for (sender, _), level in read_links(state.site).items()}
 
-    assert not links_changed_since(site, model)
-    assert rounds(4, -60)["a2"] == -60 and links_changed_since(site, model)
-    model.touch()
-    assert rounds(2, -75)["a2"] == -60 and not links_changed_since(site, model)
+    assert not links_revision(site)
+    assert rounds(4, -60)["a2"] == -60 and (revision := links_revision(site))
+    assert rounds(2, -75)["a2"] == -60 and links_revision(site) == revision
     assert rounds(5, -75)["a2"] == -75
     keeper = output.LinksOutput(state, site)
     assert rounds(8, -75)["a2"] == -75 and read_links(site)["a2", "a1"].first_dbm == -60, "also after a restart"

@@ -1,10 +1,12 @@
 """`serve` learns by itself, from each kind of source."""
 
+import errno
 import math
 import os
 import shutil
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,12 +16,17 @@ from rayfix import load_model, load_site, train
 from rayfix.backup import back_up, restore
 from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
 from rayfix.deploy.roles import RadioOptions
+from rayfix.errors import RayfixError
 from rayfix.methods.learning.traffic import Traffic
+from rayfix.methods.unlabelled import Unlabelled
+from rayfix.model.model import Model
 from rayfix.radio.simulator import Radio, Simulator
 from rayfix.records import Event, Health, Reading
 from rayfix.service import training
 from rayfix.service.learner import Pace
+from rayfix.service.model_store import ModelFile
 from rayfix.site.editing import save_site, site_data
+from rayfix.site.links import write_links
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
 from support.radios import FLAGS, address
@@ -139,11 +146,45 @@ def test_switched_off_it_gathers_and_learns_nothing(home):
     assert not (home / "traffic.npz").exists()
 
 
-def test_a_damaged_file_of_traffic_is_named_and_left_alone(home):
+def test_a_damaged_file_of_traffic_is_set_aside_and_gathered_anew(home, caplog):
     (home / "traffic.npz").write_bytes(b"cut short")
+    with served(station_in(home, pace=ON_REQUEST)) as server:
+        eventually(lambda: post(server) or server.get("tags"))
+    assert (home / "traffic.npz.unreadable").read_bytes() == b"cut short" and "is damaged" in caplog.text
+    assert len(Traffic.load(home / "traffic.npz"))
+
+
+def test_new_links_reach_the_model_with_no_traffic(home):
+    (home / "traffic.npz").unlink()
+    site, first = load_site(home), load_model(home / "model.rayfix")
     with served(station_in(home, pace=EAGER)) as server:
-        eventually(lambda: post(server) or "traffic.npz is damaged" in learning(server)["message"])
-    assert (home / "traffic.npz").read_bytes() == b"cut short"
+        write_links(site, Unlabelled.read(site, mixed_boards().links()).links)
+        eventually(lambda: server.get("status")["gateway"]["model"] not in (None, first.hash))
+    linked = load_model(home / "model.rayfix")
+    assert "30 links" in " ".join(linked.locator.notes) and (linked.board, linked.tags) == (first.board, first.tags)
+
+
+def test_an_anchor_that_moves_with_no_survey_is_asked_about_and_its_traffic_set_aside(home):
+    with served(station_in(home, pace=ON_REQUEST)) as server:
+        anchors = server.get("site")["site"]["anchors"]
+        assert server.edit(anchors=[anchors[0] | {"x": 4}, *anchors[1:]])["displaced"] == ["a1"]
+        assert server.send("site/moved", anchor="a1", moved=True)["displaced"] == []
+    assert Traffic.of(load_site(home), home / "traffic.npz").up.any(axis=(0, 1)).tolist() == [False, *[True] * 5]
+
+
+def test_no_model_is_lost_to_a_full_disk_or_to_a_kill_while_flashing(home, trained, monkeypatch):
+    models, other = ModelFile(None, home), load_model(trained / "model.rayfix")
+    first = models.current()
+    models.stage(other)
+    restarted = ModelFile(None, home)
+    restarted.look_for([first.hash])
+    assert restarted.current().hash == first.hash
+    restarted.look_for([other.hash])
+    for writer in (shutil, "copyfile"), (Model, "save"):
+        with monkeypatch.context() as patch, pytest.raises((OSError, RayfixError), match="No space"):
+            patch.setattr(*writer, Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+            models.install(models.previous(), is_return=True)
+        assert (models.current().hash, models.previous().hash) == (other.hash, first.hash)
 
 
 def test_a_model_of_another_method_or_another_survey_is_left_alone(trained, template):

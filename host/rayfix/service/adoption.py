@@ -44,20 +44,25 @@ class Adoption:
         return None
 
     def adopt(self, model: Model, report: Report) -> str:
-        """Tags that rest keep their zones, since nobody has asked for this change."""
-        self._session.call(partial(self._session.state.tags.hold_through, model.hash))
+        self._models.stage(model)
+        self._hold_tags(model)
         if self.place() != "host":
             self._flash(model, report)
-        self._models.install(model)
-        return "A model that learnt from the traffic is running." if model.locator.lesson else "A model is running."
+        self._models.promote()
+        return "A model that learnt from the traffic is running." if model.locator.lesson else "A new model is running."
 
     def go_back(self, report: Report) -> str:
         """Exchange the model for the previous one, and flash that if the gateway ran this one."""
         model, can_flash = self._models.previous(), self.place() != "host" and not self.obstacle()
+        self._hold_tags(model)
         self._models.install(model, is_return=True)
         if can_flash:
             self._flash(model, report)
         return "The previous model is back."
+
+    def _hold_tags(self, model: Model) -> None:
+        """Tags that rest keep their zones, or the change of model would look like a move."""
+        self._session.call(partial(self._session.state.tags.hold_through, model.hash))
 
     def _flash(self, model: Model, report: Report) -> None:
         ports, site = self._supervisor.ports.known(), self._session.state.site

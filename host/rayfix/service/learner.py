@@ -1,4 +1,4 @@
-"""Decide when `serve` learns from the traffic, and adopt the model if it is better."""
+"""Decide when `serve` learns from the traffic and the links, and adopt the model if it is better."""
 
 import logging
 import math
@@ -17,6 +17,7 @@ from rayfix.service.jobs import Jobs, Report
 from rayfix.service.model_store import ModelFile, trained_on
 from rayfix.service.traffic import TrafficStore
 from rayfix.service.training import Training
+from rayfix.site.links import links_revision
 from rayfix.site.store import SiteFile
 from rayfix.surveying.file import SurveyFile
 from rayfix.surveying.recorder import Recorder
@@ -92,18 +93,18 @@ class Learner:
         if (status := self.status()).state in ("off", "blocked"):
             raise RayfixError("learning is switched off" if status.state == "off" else status.message)
         self._traffic.save()
-        if not self._traffic.path.exists():
+        if not (self._traffic.path.exists() or links_revision(self._sites.site)):
             raise RayfixError("there is no traffic yet: carry a tag about for a few minutes")
         self._models.forget_return()
         self._is_asked = True
         return self.status()
 
     def review(self) -> None:
-        site, model = self._sites.site, self._models.current()
-        basis, model_hash = (trained_on(site), self._survey.revision, site.learning), model.hash if model else None
         if self._jobs.is_busy() or self._recorder.recording():
             self._attempts.cancel()
             return
+        site, model = self._sites.site, self._models.current()
+        basis, model_hash = (trained_on(site), self._survey.revision, site.learning), model.hash if model else None
         if basis != self._basis or model_hash != self._known_hash:
             self._attempts.cancel()
             self._basis, self._known_hash = basis, model_hash
@@ -124,9 +125,12 @@ class Learner:
     def _start_over(self) -> None:
         self._better, self._outcome = None, ""
         self._wait_s, self._tried_at, self._tried_walk_s = self._pace.first_wait_s, time.monotonic(), -math.inf
+        self._tried_links: int | None = None
 
     def _is_due(self) -> bool:
         waited_s, pace = time.monotonic() - self._tried_at, self._pace
+        if waited_s >= self._wait_s and links_revision(self._sites.site) not in (None, self._tried_links):
+            return True
         has_walked = self._traffic.gathered_s - self._tried_walk_s >= pace.least_walk_s
         return waited_s >= (self._wait_s if has_walked else pace.longest_wait_s) and self._traffic.path.exists()
 
@@ -147,21 +151,24 @@ class Learner:
     def _start_training(self, model: Model | None) -> None:
         site, surveyed = self._sites.site, bool(self._survey.revision)
         start = model or self._models.options(site, surveyed, self._adoption.place())
-        training = Training(self._sites.folder, start, self._traffic.path, self._pace.niceness)
-        self._attempts.start("learn", partial(self._train, training), training.cancel)
+        links = links_revision(site)
+        has_new_links = links not in (None, self._tried_links)
+        training = Training(self._sites.folder, start, self._traffic.path, self._pace.niceness, has_new_links)
+        self._attempts.start("learn", partial(self._train, training, links), training.cancel)
         self._is_asked = False
 
-    def _train(self, training: Training, report: Report) -> str:
-        self._traffic.save()
+    def _train(self, training: Training, links: int | None, report: Report) -> str:
         walk_s = self._traffic.gathered_s
         try:
+            self._traffic.save()
             if self._traffic.problem:
                 raise RayfixError(self._traffic.problem)
             model = training.run(report)
             if model.hash != self._known_hash:
                 self._better = model
-            self._outcome = "" if self._better else "The latest traffic gave no better model."
-        except (RayfixError, OSError) as error:
+            self._tried_links = links
+            self._outcome = "" if self._better else "The latest attempt gave no better model."
+        except Exception as error:  # whatever it is, the next attempt must wait its turn
             if self._attempts.is_cancelled:
                 raise
             self._note_failure("It couldn't learn", error)

@@ -23,6 +23,7 @@ class ModelFile:
     def __init__(self, named: Path | None, folder: Path) -> None:
         self.path = named or folder / DEFAULT_NAME
         self._unsearched = [] if named else [folder, Path.cwd()]
+        self._sought: list[str] = []
         self.problem: str | None = None
         self._lock = threading.Lock()
         self._stamp = self._stamp_on_disk()
@@ -42,8 +43,14 @@ class ModelFile:
             return self._model
 
     def look_for(self, hashes: list[str]) -> None:
-        """With no model named, take up the one that a gateway runs, from the site's folder or the current one."""
-        if not hashes or self.current():
+        """Take up the model that a gateway runs, if it is the staged one, or if none was named and it is near."""
+        if not hashes or hashes == self._sought:
+            return
+        self._sought = hashes
+        with contextlib.suppress(RayfixError, OSError):  # the server was killed as it flashed, or lost the answer
+            if load_model(self._beside("next")).hash in hashes:
+                self.promote()
+        if self.current():
             return
         folders, self._unsearched = self._unsearched, []
         for path in (path for folder in folders for path in sorted(folder.glob("*.rayfix"))):
@@ -54,14 +61,25 @@ class ModelFile:
 
     def install(self, model: Model, is_return: bool = False) -> None:
         """Save a model in the place of the present one, which is kept beside it unless it is the same."""
-        if self.path.exists() and model.hash != ((present := self.current()) and present.hash):
-            with replacing(self._beside("previous")) as draft:
-                shutil.copyfile(self.path, draft)
-        model.save(self.path)
+        self.stage(model)
         if is_return:
             self._beside("returned").touch()
-        else:
+        self.promote()
+        if not is_return:
             self.forget_return()
+
+    def stage(self, model: Model) -> None:
+        """Write the next model beside the present one, so that a full disk is found before anything changes."""
+        model.save(self._beside("next"))
+
+    def promote(self) -> None:
+        """Put the staged model in the place of the present one."""
+        staged, present = self._beside("next"), self.current()
+        if self.path.exists() and load_model(staged).hash != (present and present.hash):
+            with replacing(self._beside("previous")) as draft:
+                shutil.copyfile(self.path, draft)
+        with replacing(self.path) as draft:
+            shutil.move(staged, draft)
 
     def has_previous(self) -> bool:
         return self._beside("previous").is_file()

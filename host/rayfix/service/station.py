@@ -152,7 +152,8 @@ class Station:
         while not self._stopping.wait(TICK_S):
             self.state.site = site = self.site
             self.supervisor.review(site)
-            self.models.look_for([run.model for run in self.state.equipment.runs() if run.model])
+            if not self.jobs.is_busy():
+                self.models.look_for([run.model for run in self.state.equipment.runs() if run.model])
             with suppress(RayfixError, OSError):  # the log's writer tells of its errors
                 self._forget_erased()
             self.watcher.follow_model(self.running_model())

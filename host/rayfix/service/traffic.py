@@ -15,11 +15,12 @@ from rayfix.live.interfaces import Output
 from rayfix.live.state import LiveState
 from rayfix.methods.learning.traffic import Traffic
 from rayfix.records import Reading, Record
+from rayfix.site.loading import TRAFFIC_FILE
+from rayfix.site.moves import note_places
 from rayfix.site.schema import Site
 
 logger = logging.getLogger(__name__)
 
-TRAFFIC_FILE = "traffic.npz"
 MOST_READINGS = 400_000
 """Of one round. The rest of a busier round is passed over."""
 SAVE_EVERY_S = 3600.0
@@ -100,10 +101,11 @@ class TrafficStore(Output):
         with self._lock:
             self._save_at = time.monotonic() + SAVE_EVERY_S
             try:
-                kept = Traffic.load(self.path) if self.path.exists() else None
+                kept = self._load()
                 if self._unsaved:
                     kept = kept.followed_by(self._unsaved, self._site) if kept else self._unsaved
                     kept.save(self.path)
+                    note_places(self._site)
                 self._unsaved, self.problem, self.walked_s = None, None, kept.walked_s if kept else 0.0
             except (RayfixError, OSError) as error:
                 if str(error) != self.problem:
@@ -122,6 +124,15 @@ class TrafficStore(Output):
     def _site(self) -> Site:
         assert self._state.site
         return self._state.site
+
+    def _load(self) -> Traffic | None:
+        """A file that can't be read is set aside, or nothing would be learnt until somebody noticed."""
+        try:
+            return Traffic.load(self.path) if self.path.exists() else None
+        except RayfixError as error:
+            aside = self.path.replace(f"{self.path}.unreadable")
+            logger.warning("%s. It is now %s, and the traffic is gathered anew.", error, aside.name)
+            return None
 
     def _end_round(self) -> None:
         ended, self._round, site = self._round, _Round(), self._site

@@ -22,8 +22,16 @@ from rayfix_codegen.errors import CodegenError
 class Training:
     """Train afresh with these options of `rayfix.train`, or `start` from a model. Then learn from any `traffic`."""
 
-    def __init__(self, folder: Path, start: dict[str, Any] | Model, traffic: Path | None, niceness: int = 0) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        start: dict[str, Any] | Model,
+        traffic: Path | None,
+        niceness: int = 0,
+        has_new_links: bool = False,
+    ) -> None:
         self._folder, self._start, self._traffic, self._niceness = folder, start, traffic, niceness
+        self._has_new_links = has_new_links
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
         self._is_cancelled = False
@@ -35,7 +43,7 @@ class Training:
             if isinstance(start, Model):
                 start.save(path)
             options, traffic = None if isinstance(start, Model) else start, self._traffic and str(self._traffic)
-            self._follow(json.dumps([str(self._folder), str(path), options, traffic]), report)
+            self._follow(json.dumps([str(self._folder), str(path), options, traffic, self._has_new_links]), report)
             return load_model(path)
 
     def cancel(self) -> None:
@@ -63,14 +71,17 @@ class Training:
                 raise RayfixError(f"training ended with status {process.returncode}: the computer may be out of memory")
 
 
-def _train(folder: str, path: str, options: dict[str, Any] | None, traffic: str | None) -> None:
+def _train(folder: str, path: str, options: dict[str, Any] | None, traffic: str | None, has_new_links: bool) -> None:
     from rayfix.model.learning import can_learn, relearn
+    from rayfix.model.linking import relinked
     from rayfix.model.training import train
 
     site = SiteFile(Path(folder)).site
-    share = 0.0 if options is None else 0.4 if traffic else 1.0
+    share = 0.0 if options is None and not has_new_links else 0.4 if traffic else 1.0
     model = load_model(path) if options is None else train(site, progress=_progress(0, share), **options)
-    if traffic and can_learn(model):
+    if options is None and has_new_links:
+        model = relinked(site, model, _progress(0, share)) or model
+    if traffic and Path(traffic).exists() and can_learn(model):
         model = relearn(site, model, Path(traffic), _progress(share, 1)) or model
     model.save(path)
 

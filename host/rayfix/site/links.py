@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -132,9 +131,9 @@ def differ(old: Links, new: Links) -> bool:
     )
 
 
-def links_changed_since(site: Site, model: Path) -> bool:
-    """Whether the links are newer than this model's file. A session rewrites them only when they `differ`."""
+def links_revision(site: Site) -> int | None:
+    """Return what changes with the site's links.csv, if it has one. A session rewrites it only when links `differ`."""
     try:
-        return bool(site.folder and (site.folder / LINKS_FILE).stat().st_mtime_ns > model.stat().st_mtime_ns)
-    except FileNotFoundError:
-        return False
+        return (folder_of(site) / LINKS_FILE).stat().st_mtime_ns
+    except OSError:
+        return None

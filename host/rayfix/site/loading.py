@@ -16,6 +16,7 @@ from rayfix.site.transaction import recover
 SITE_FILE = "site.toml"
 SURVEY_FILE = "survey.csv"
 LINKS_FILE = "links.csv"
+TRAFFIC_FILE = "traffic.npz"
 
 
 class InvalidSite(RayfixError):

@@ -1,4 +1,4 @@
-"""Where each anchor was drawn when it was surveyed, which shows the ones that have been given another place since."""
+"""Where each anchor was drawn for the survey and the kept traffic, which shows those that are elsewhere now."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -12,7 +12,7 @@ from rayfix.errors import RayfixError
 from rayfix.files import replacing
 from rayfix.site.changes import Change
 from rayfix.site.fields import Table
-from rayfix.site.loading import SURVEY_FILE
+from rayfix.site.loading import SURVEY_FILE, TRAFFIC_FILE
 from rayfix.site.schema import Anchor, Site
 from rayfix.site.transaction import locked
 
@@ -52,8 +52,8 @@ def displaced_anchors(site: Site) -> Places:
 
 
 def note_places(site: Site, is_new_survey: bool = False) -> None:
-    """Record the places that aren't on record yet, if the site has a survey."""
-    if site.folder and (site.folder / SURVEY_FILE).exists() and (is_new_survey or _is_behind(site)):
+    """Record the places that aren't on record yet, if the site has a survey or traffic."""
+    if site.folder and _has_readings(site.folder) and (is_new_survey or _is_behind(site)):
         with locked(site.folder), replacing(site.folder / PLACES_FILE) as draft:
             draft.write_bytes(_text(_updated({} if is_new_survey else _read(site), site)))
 
@@ -61,7 +61,7 @@ def note_places(site: Site, is_new_survey: bool = False) -> None:
 def places_after(change: Change, explained: Collection[str] = ()) -> bytes | None:
     """Return the file as an edit leaves it, or None if it needn't be written. `explained` anchors start anew."""
     site = change.before
-    if not (site.folder and (site.folder / SURVEY_FILE).exists()):
+    if not (site.folder and _has_readings(site.folder)):
         return None
     on_record, places = _read(site), {}
     for anchor, place in _updated(on_record, site).items():
@@ -74,6 +74,10 @@ def places_after(change: Change, explained: Collection[str] = ()) -> bytes | Non
             places[name] = place.model_copy(update={"x": x, "y": y, "floor": floor})
     places = _updated(places, change.after)
     return None if places == (on_record or _drawn(change.after)) else _text(places)
+
+
+def _has_readings(folder: Path) -> bool:
+    return (folder / SURVEY_FILE).exists() or (folder / TRAFFIC_FILE).exists()
 
 
 def _is_behind(site: Site) -> bool:
@@ -95,7 +99,7 @@ def _drawn(site: Site) -> dict[str, SurveyedPlace]:
 
 
 def _read(site: Site) -> Places:
-    if not (site.folder and (site.folder / SURVEY_FILE).exists() and (path := site.folder / PLACES_FILE).exists()):
+    if not (site.folder and _has_readings(site.folder) and (path := site.folder / PLACES_FILE).exists()):
         return {}
     return _parse(path)
 

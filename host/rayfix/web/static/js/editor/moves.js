@@ -1,4 +1,4 @@
-// Asks why an anchor isn't where it was for the survey, whether it was dragged here or edited in site.toml.
+// Asks why an anchor isn't where it was for the survey or the traffic, whether it was dragged or edited by hand.
 import { h } from "../dom.js";
 import { anchorName, state, toast } from "../state.js";
 import { explainMove } from "./saving.js";
@@ -9,12 +9,15 @@ export function moveQuestion() {
   const name = anchorName(anchor);
   const answer = (moved, outcome) => async () => {
     await explainMove(anchor, moved);
-    toast(`The survey's readings from ${name} ${outcome}.`);
+    toast(`The older readings from ${name} ${outcome}.`);
   };
+  const question = state.status.survey.exists
+    ? `${name} isn't where it was for the survey. Which is it? Until you say, a new model may leave it out.`
+    : `${name} isn't where it was for the traffic that is kept for learning. Which is it?`;
   return h(
     "div.note.warn.stack",
     { key: anchor },
-    h("p", `${name} isn't where it was for the survey. Which is it? Until you say, a new model may leave it out.`),
+    h("p", question),
     h(
       "div.row.wrap",
       h("button", { onclick: answer(true, "are set aside") }, "The reader moved"),

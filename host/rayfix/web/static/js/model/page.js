@@ -18,7 +18,8 @@ export const modelPage = {
   drawMoving: drawSurveyPoint,
 
   cells() {
-    const { hash = null } = state.status.model ?? {};
+    const { model } = state.status;
+    const hash = model && !hasOtherAnchors(model) ? model.hash : null;
     if (hash !== errors.hash) loadErrors(hash);
     return floorCells(errors.floors, state.floor, (value) =>
       rampColour((value - errors.low) / (errors.high - errors.low)),
@@ -66,7 +67,11 @@ function training() {
   );
 }
 
-function accuracy({ expected_error: error, expected_right_zone: share }) {
+/** What was measured in training says nothing of anchors that have moved since. */
+const hasOtherAnchors = (model) => model.changes.includes("anchors");
+
+function accuracy(model) {
+  const { expected_error: error, expected_right_zone: share } = hasOtherAnchors(model) ? {} : model;
   if (error != null) return [metres(error), "expected error"];
   return share == null ? ["Unknown", "expected error"] : [`${Math.round(100 * share)}%`, "in the right room"];
 }
