@@ -89,6 +89,29 @@ def test_a_tag_goes_away_as_usual_while_any_of_its_anchors_listens(ward):
     assert "on Trolley left study" in ward.after(90, *GOES_AWAY)
 
 
+@pytest.mark.parametrize("overload", ["dropped readings", "stall"])
+def test_an_overloaded_host_sends_nobody_away_until_it_has_listened_again(ward, overload):
+    ward.after(0, heartbeat())  # it has no readers of its own
+    ward.now += 200
+    ward.state.note_stall() if overload == "stall" else ward.state.note_fed([Reading(ward.now, "t1", "a1", -60)])
+    assert ward.after(0, *GOES_AWAY) + ward.after(59) == [] and not ward.events
+    assert ward.after(33) == ["on Trolley hasn't been heard for 60 s", "on Trolley left study"]
+
+
+def test_a_tag_goes_away_as_usual_once_it_is_no_longer_fed_to_any_anchor_of_a_gateway(ward):
+    ward.state.note_fed([Reading(ward.now, "t1", "a1", -60)])
+    ward.now += 90
+    ward.state.note_fed([Reading(ward.now, "t1", "a neighbour's", -60)])
+    assert "on Trolley left study" in ward.after(0, *GOES_AWAY)
+
+
+def test_after_a_stall_a_board_with_its_own_readers_has_time_to_tell_what_it_found(ward):
+    ward.now += 200
+    ward.state.note_stall()
+    assert ward.after(0) == []
+    assert "on Trolley left study" in ward.after(-100, *GOES_AWAY)
+
+
 def test_a_gateway_that_no_reader_calls_after_a_restart_is_one_alert(ward):
     said = restart(ward, heartbeat(members="0", awaited="3f"), *health(ANCHORS, True)) + ward.after(31)
     assert said + ward.after(1000) == ["on Every anchor of the gateway on usb is down: no reader is calling it"]

@@ -2,6 +2,7 @@
 
 import io
 import random
+from collections import Counter
 from unittest.mock import Mock
 
 import pytest
@@ -397,3 +398,24 @@ def test_with_no_host_a_terminal_shows_readable_fixes(model):
     lines = scene.cable.run_alone(60).decode("ascii").splitlines()
     assert len([line for line in lines if line.startswith("F ") and " keys," in line]) >= 58
     assert len([line for line in lines if line.startswith("H ") and f"model={model.hash}" in line]) >= 12
+
+
+@pytest.mark.parametrize("most_waiting", [50_000, 500], ids=["too old", "too many"])
+def test_a_gateway_that_cannot_keep_up_misses_whole_periods_of_every_tag_in_turn(model, monkeypatch, most_waiting):
+    """A tag of which it had only some anchors' readings would seem to have moved."""
+    monkeypatch.setattr("rayfix.gateway.feeding.MOST_WAITING", most_waiting)
+    scene, tags = Scene(model, slots=60), [f"tag-{number}" for number in range(60)]
+    write = scene.cable.write
+    scene.cable.write = lambda data: (write(data), [scene.clock.sleep(0.01) for _ in data[::8]])
+    monkeypatch.setattr("rayfix.gateway.real_time.LINES_AT_ONCE", 1)
+
+    def feed():
+        scene.source.feed([Reading(scene.clock.time(), tag, anchor, -60) for anchor in scene.anchors for tag in tags])
+
+    scene.clock.every(0.25, feed, 1)
+    records = scene.run(30)
+    heard = Counter((reading.tag, reading.anchor) for reading in only(Reading, records))
+    assert only(Heartbeat, records)[-1].drops["stale_readings"] > heard.total() / 2
+    for tag in tags:
+        counts = [heard[tag, anchor] for anchor in scene.anchors]
+        assert min(counts) > 3 and max(counts) - min(counts) <= 1  # the run may end between two lines

@@ -10,6 +10,7 @@ from typing import Any
 from rayfix import limits
 from rayfix.gateway.decoding import Decoder
 from rayfix.gateway.encoding import Heard, ReadingEncoder, health_command, radio_request
+from rayfix.gateway.feeding import FedReadings
 from rayfix.gateway.gains import Gains
 from rayfix.gateway.link import Link, RestartedError, SilentError
 from rayfix.gateway.ordering import EventHold
@@ -21,7 +22,6 @@ from rayfix.text import name_fault
 
 logger = logging.getLogger(__name__)
 
-MOST_FED = 50_000
 GATHER_S = 0.08
 """How long fed readings may wait for more to share their line."""
 LINES_AT_ONCE = 8
@@ -49,7 +49,7 @@ class LiveSource(Source):
         super().__init__(wire, clock)
         self._visiting, self._retry = visiting, retry
         self._listed_tags = set(listed_tags)
-        self._fed: deque[Reading] = deque(maxlen=MOST_FED)
+        self._fed = FedReadings()
         self._fed_health: dict[str, bool] = {}
         self._requests: deque[dict[str, Any]] = deque()
         self._drops: Counter[str] = Counter()
@@ -58,15 +58,15 @@ class LiveSource(Source):
         self._gains = Gains()
 
     def feed(self, records: Iterable[Reading | Health | Gain]) -> None:
+        readings = []
         for record in records:
             if isinstance(record, Reading):
-                if len(self._fed) == MOST_FED:
-                    self._drops["stale_readings"] += 1
-                self._fed.append(record)
+                readings.append(record)
             elif isinstance(record, Health):
                 self._fed_health[record.anchor] = record.up
             else:
                 self._gains.note(record)
+        self._fed.add(readings, self._clock.time())
 
     def ask_radios(self, request: dict[str, Any]) -> None:
         self._requests.append(request)
@@ -151,7 +151,8 @@ class LiveSource(Source):
 
     def _with_drops(self, record: Record) -> Record:
         if isinstance(record, Heartbeat):
-            return record._replace(drops=dict(Counter(record.drops) + self._drops))
+            drops = Counter(record.drops) + self._drops + Counter(stale_readings=self._fed.dropped)
+            return record._replace(drops=dict(drops))
         return record
 
     def _send_fed(self, link: Link) -> None:
@@ -176,7 +177,7 @@ class LiveSource(Source):
     def _take_fed(self, count: int) -> list[Heard]:
         """Readings from another gateway's anchors are no concern of this one. A time in the future means now."""
         heard, now = [], self._clock.time()
-        for when, tag, anchor, rssi_dbm in (self._fed.popleft() for _ in range(count)):
+        for when, tag, anchor, rssi_dbm in self._fed.take(count, now - STALE_S):
             if anchor not in self._anchors:
                 continue
             if not limits.WEAKEST_DBM <= rssi_dbm <= limits.STRONGEST_DBM or _name_fault(tag):

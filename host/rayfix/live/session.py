@@ -1,6 +1,8 @@
 """The live pipeline: sources and inputs, then the live state, the log and the alerts, then the outputs."""
 
 import contextlib
+import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +21,10 @@ from rayfix.records import Gain, Health, Reading, Record, Subscriber
 if TYPE_CHECKING:
     from rayfix.site.schema import Site
 
+logger = logging.getLogger(__name__)
+
 TICK_S = 0.25
+STALL_S = 10.0
 MOST_WAITING = 256
 """Batches. Past this the gateways are made to wait."""
 PARTING_S = 15.0
@@ -46,6 +51,7 @@ class Session:
         self._passed: list[Record] = []
         self._threads: list[threading.Thread] = []
         self._tick_at = 0.0
+        self._ran_at = math.inf
         self._is_stopping = self._is_hurried = False  # no Event, whose lock a signal handler could find taken
         self._failure: BaseException | None = None
         self.state.expect([source.name for source in sources])
@@ -74,6 +80,8 @@ class Session:
         self.state.equipment.fed.update(record.anchor for record in records if isinstance(record, Health))
         for source in self.sources:
             source.feed(records)
+        if readings := [record for record in records if type(record) is Reading]:
+            self.call(partial(self.state.note_fed, readings))
 
     def ask_radios(self, request: dict[str, Any]) -> None:
         for source in self.sources:
@@ -186,7 +194,9 @@ class Session:
 
     def _dispatch(self, wait_s: float, inputs: Sequence[Input]) -> None:
         for function in self._inbox.take(wait_s):
+            self._notice_stall()
             function()
+        self._notice_stall()
         if time.monotonic() >= self._tick_at:
             self._tick_at = time.monotonic() + TICK_S
             for gateway, events in self.state.tick() or [(HOST, [])]:
@@ -201,6 +211,12 @@ class Session:
             one.poll(all_but_readings)
         for delivery in self._deliveries:
             delivery.put(records if delivery.output.takes_readings else all_but_readings)
+
+    def _notice_stall(self) -> None:
+        before, self._ran_at = self._ran_at, time.monotonic()
+        if (stalled_s := self._ran_at - before) > STALL_S:
+            logger.warning("rayfix stood still for %.0f s: this computer, or its disk, is overloaded.", stalled_s)
+            self.state.note_stall()
 
     def _take(self, gateway: str, records: list[Record]) -> None:
         self._pass_on(gateway, self.state.apply(gateway, records))

@@ -80,6 +80,17 @@ class LiveState:
         period_s, away_after_s = self.timing_s()
         return self.tags.expire(now, away_after_s, period_s) if self.replay_time is None else []
 
+    def note_fed(self, readings: list[Reading]) -> None:
+        """The gateways have been given these, but one that can't keep up won't have them all."""
+        self._follow_clock()
+        self.tags.note_fed(readings, self.now())
+
+    def note_stall(self) -> None:
+        """The host has stood still until now, which says nothing about the tags."""
+        self._follow_clock()
+        if self.replay_time is None:
+            self.tags.note_stall(self.now())
+
     def timing_s(self, gateway: str | None = None) -> tuple[float, float]:
         """Return the period and `away_after` of a gateway, or else the longest of any."""
         runs = [run for run in self.equipment.runs() if gateway in (None, run.gateway)]

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -49,6 +50,8 @@ class TagState:
     spoken_for_until: float = -math.inf
     """The time of the last owner's last fix."""
     hold: Hold | None = None
+    fed_at: float = -math.inf
+    """When the host last had a reading of it for a gateway, or may have missed one. A busy host drops some."""
 
     @property
     def awaits_new_model(self) -> bool:
@@ -67,6 +70,20 @@ class Tags:
         self.by_name: dict[str, TagState] = {}
         self._equipment = equipment
         self._adopted: str | None = None
+        self._resumed_at = -math.inf
+
+    def note_fed(self, readings: Iterable[Reading], now: float) -> None:
+        for name in {reading.tag for reading in readings if reading.anchor in self._equipment.anchors}:
+            if tag := self.by_name.get(name):
+                tag.fed_at = now
+
+    def note_stall(self, now: float) -> None:
+        """The host has stood still until now, and only a gateway's own readers have listened."""
+        self._resumed_at = now
+        for tag in self.by_name.values():
+            gateway = self._equipment.gateways.get(tag.gateway)
+            if tag.fed_at > -math.inf or not (gateway and gateway.readers):
+                tag.fed_at = now
 
     def hear(self, gateway: str, reading: Reading, now: float) -> None:
         tag = self._tag(reading.tag, gateway, now)
@@ -100,13 +117,16 @@ class Tags:
         tag = self._tag(event.tag, gateway, now)
         # Another host has judged its own events, and a replay's are the file's.
         is_final = self._is_exact(gateway, event.time) or self._is_remote(gateway)
+        # A gateway that the host's readings didn't reach gives up a tag that is there. Its fixes tell of real moves.
+        is_heard = not is_final and event.time < tag.fed_at + away_after_s / 2
         if event.kind == "away":
             tag.fixes.pop(gateway, None)
             if any(fix.time > event.time - STILL_PRESENT_S for fix in tag.fixes.values()):
                 return []  # the next of those fixes takes the tag over, if it hasn't already
             if not tag.is_present and tag.known_at > -math.inf:
                 return []  # it has been sent away already
-            if is_final or event.time >= self._equipment.hearing_since(gateway, tag.anchors()) + away_after_s:
+            due_at = self._equipment.hearing_since(gateway, tag.anchors()) + away_after_s
+            if is_final or (event.time >= due_at and not is_heard):
                 return _send_away(tag, event.tag, event.time, now)
             tag.settles_at = NEVER
             return []
@@ -119,7 +139,7 @@ class Tags:
             return _move(tag, event.tag, event.zone, event.time, now)
         if tag.known_at == -math.inf:  # it entered before this session began
             tag.zone = event.zone
-        return _move(tag, event.tag, None, event.time, now) if tag.zone == event.zone else []
+        return _move(tag, event.tag, None, event.time, now) if tag.zone == event.zone and not is_heard else []
 
     def is_settled(self, tag: TagState, time: float) -> bool:
         """Return whether the zone of a fix at this time counts."""
@@ -131,7 +151,8 @@ class Tags:
     def listened_for_since(self, tag: TagState) -> float:
         """Return since when the host would have learnt of it, had the tag been there."""
         equipment = self._equipment
-        return max(equipment.hearing_since(tag.gateway, tag.anchors()), equipment.in_contact_since(tag.gateway))
+        hearing_since = equipment.hearing_since(tag.gateway, tag.anchors())
+        return max(hearing_since, equipment.in_contact_since(tag.gateway), self._resumed_at, tag.fed_at)
 
     def hold_through(self, model: str) -> None:
         """When a gateway starts to run this model, keep each tag in its zone until it moves."""
@@ -173,7 +194,9 @@ class Tags:
             del self.by_name[name]
 
     def shift(self, by_s: float) -> None:
+        self._resumed_at += by_s
         for tag in self.by_name.values():
+            tag.fed_at += by_s
             tag.seen_at, tag.since, tag.known_at = tag.seen_at + by_s, tag.since + by_s, tag.known_at + by_s
             tag.track_began, tag.settles_at = tag.track_began + by_s, tag.settles_at + by_s
 
