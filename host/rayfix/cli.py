@@ -1,5 +1,6 @@
 """The `rayfix` command."""
 
+import gc
 import importlib
 import io
 import logging
@@ -46,6 +47,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Imports and readings make many objects and few cycles. Python's own pace of collecting costs a fifth of the time.
+    gc.set_threshold(100_000)
     wake_main_thread_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")

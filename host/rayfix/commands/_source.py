@@ -1,6 +1,5 @@
 """The options that say where the model runs and where its fixes go, shared by `monitor`, `serve` and `survey`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -38,8 +37,3 @@ MaxReadings = Annotated[
     int | None,
     typer.Option("--max-readings", min=0, help="Raw readings to keep in the log. Default: the newest 25 million."),
 ]
-
-
-def collect_garbage_seldom() -> None:
-    """Readings are many, and make no cycles. Tracing them as often as Python would takes a fifth of the CPU time."""
-    gc.set_threshold(100_000)

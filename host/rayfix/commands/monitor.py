@@ -16,7 +16,6 @@ from rayfix.commands._source import (
     Ports,
     Postgres,
     Replay,
-    collect_garbage_seldom,
 )
 
 if TYPE_CHECKING:
@@ -46,7 +45,6 @@ def command(
 
     if postgres is not None and not log:
         raise RayfixError("--postgres copies the log, which holds the rows through an outage: give --log FILE too")
-    collect_garbage_seldom()
     loaded = rayfix.load_site(site) if site else None
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     is_terminal = sys.stdout.isatty()

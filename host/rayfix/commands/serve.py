@@ -14,7 +14,6 @@ from rayfix.commands._source import (
     Ports,
     Postgres,
     Replay,
-    collect_garbage_seldom,
 )
 
 
@@ -48,7 +47,6 @@ def command(
     from rayfix.sources import LogOptions, SourceOptions
     from rayfix.web.running import serve
 
-    collect_garbage_seldom()
     source = SourceOptions(ports or (), on_host, replay, mqtt)
     kept = LogOptions(
         log or (site.parent if site.is_file() else site) / "log.db", keep_days, max_readings, keep_event_days, postgres
