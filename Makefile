@@ -11,8 +11,9 @@ export RAYFIX_SITES ?= $(abspath ../shared/sites)
 endif
 
 # Three test processes on two cores, as many tests wait on a clock. More threads in each would only slow them all.
+# Containers often forbid .pyc files, and then every command that a test starts would compile rayfix again.
 PYTEST = PATH="$(abspath $(BIN)):$$PATH:$(CACHE)/micropython/bin:/usr/sbin" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-	$(BIN)/pytest
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 AT_ONCE := -n 3 --dist worksteal
 
 .PHONY: demo test test-slow lint lint-firmware lint-page lint-integration home-assistant format tools bench-device bench-accuracy constraints

@@ -1,8 +1,6 @@
 import io
 import os
 import re
-import subprocess
-import sys
 
 import pytest
 from PIL import Image
@@ -10,14 +8,12 @@ from PIL import Image
 from rayfix import evaluate, load_model
 from rayfix.fixes import write_fixes
 from rayfix.log.exporting import export_fixes
-from support.tools import need
+from support.tools import need, rayfix
 
 
-def demo(folder, *arguments, **environment):
-    command = [sys.executable, "-m", "rayfix", "demo", *arguments]
-    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, timeout=600)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout.decode(), done.stderr.decode()
+def demo(folder, *arguments, **options):
+    done = rayfix("demo", *arguments, cwd=folder, timeout=600, **options)
+    return done.stdout, done.stderr
 
 
 def printed_error_m(printed):
@@ -41,8 +37,8 @@ def test_the_demo_runs_native_code_on_micropython_and_logs_what_locate_gives(tmp
 
 
 def test_without_micropython_it_runs_on_the_host_and_says_so(tmp_path):
-    nowhere = str(tmp_path / "empty")
-    printed, said = demo(tmp_path, "--method", "hybrid", "-o", "kept", PATH=nowhere, RAYFIX_CACHE=nowhere)
+    nowhere = dict.fromkeys(["PATH", "RAYFIX_CACHE"], str(tmp_path / "empty"))
+    printed, said = demo(tmp_path, "--method", "hybrid", "-o", "kept", env=os.environ | nowhere)
     assert "computed on the host" in printed and "no suitable one was found" in said
     table = evaluate(tmp_path / "kept", "hybrid", ranges=False).table.set_index("split")
     assert printed_error_m(printed) == pytest.approx(table.loc["walks", "mean_m"], abs=0.005)

@@ -12,6 +12,7 @@ def in_own_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def with_a_boards_memory(monkeypatch):
     monkeypatch.setattr("gc.mem_free", lambda: 100_000, raising=False)
+    monkeypatch.setattr("gc.collect", lambda: None)  # the firmware calls it at every join, and CPython's is slow
 
 
 @pytest.fixture

@@ -68,8 +68,7 @@ def test_parsers_survive_and_agree_between_micropython_and_cpython(tmp_path):
     assert min(on_host["result"][1:]) > ROUNDS // 200
 
 
-def test_both_ends_survive_and_recover_from_malformed_packets_that_are_correctly_signed(monkeypatch):
-    monkeypatch.setattr("gc.collect", lambda: None)  # slow in CPython, and called at every rejoin
+def test_both_ends_survive_and_recover_from_malformed_packets_that_are_correctly_signed():
     network = Network(make_site(2, 3), irks={"tag2": IRK})
     reader, choice = network.add("a0"), random.Random(2)
     network.add("tag1", packets.TAG)

@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from support.forking import run_forked
+
 
 def need(tool):
     """Return a tool's path. Without it, skip the test, or fail under CI."""
@@ -21,7 +23,7 @@ def eventually(check, timeout_s=120):
     deadline = time.monotonic() + timeout_s
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return result
 
 
@@ -37,8 +39,12 @@ def started(*arguments, **streams):
 
 
 def rayfix(*arguments, check=True, timeout=300, **options):
-    """Run the real command."""
-    command = [sys.executable, "-m", "rayfix", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=timeout, **options)
+    """Run the real command. Options that Python may read as it starts, such as `env`, get a new interpreter."""
+    arguments = list(map(str, arguments))
+    if options.keys() <= {"cwd", "input"}:
+        done = run_forked(arguments, timeout, **options)
+    else:
+        command = [sys.executable, "-m", "rayfix", *arguments]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=timeout, **options)
     assert not check or done.returncode == 0, done.stderr
     return done
