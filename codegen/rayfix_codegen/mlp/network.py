@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rayfix_codegen.mlp.estimator import take_apart
+from rayfix_codegen.mlp.estimator import Parts, take_apart
 from rayfix_codegen.storage import Array, Stored
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -32,7 +32,10 @@ class Network(Stored):
 
         An MLPClassifier gives the network of its logits: one for each class, or only the second's if there are two.
         """
-        parts = take_apart(estimator)
+        return Network.from_parts(take_apart(estimator))
+
+    @staticmethod
+    def from_parts(parts: Parts) -> "Network":
         weights = tuple(array.astype(float) for array in parts.mlp.coefs_)
         biases = tuple(array.astype(float) for array in parts.mlp.intercepts_)
         network = Network(weights, biases, parts.mlp.activation)

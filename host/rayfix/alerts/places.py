@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rayfix.alerts.areas import OUTSIDE, Area, Place
 from rayfix.alerts.ledger import Condition, Ledger, spoken
+from rayfix.alerts.listing import Listing
 from rayfix.live.state import LiveState
 from rayfix.live.tags import LONGEST_GAP_S
 from rayfix.records import Event, Fix
@@ -53,14 +54,12 @@ class _Track:
 class PlaceAlerts:
     """Time passes for a tag only with word of it, so an outage runs no stay or hold-off out."""
 
-    def __init__(self, ledger: Ledger, state: LiveState) -> None:
-        self._ledger, self._state = ledger, state
+    def __init__(self, ledger: Ledger, listing: Listing, state: LiveState) -> None:
+        self._ledger, self._listing, self._state = ledger, listing, state
         self._tracks: dict[str, _Track] = {}
-        self._listed_since: dict[str, float] = {}
 
-    def follow(self, site: Site, now: float) -> None:
+    def follow(self, site: Site) -> None:
         """Take up a site, after the ledger has."""
-        self._listed_since = {tag: self._listed_since.get(tag, now) for tag in site.tag_ids}
         self._away_after_s = site.away_after
         self._longest_s = max((rule.seconds or 0 for rule in site.alerts if rule.when in KINDS), default=0)
         self._floors = {zone.name: zone.floor for zone in site.zones}
@@ -81,21 +80,18 @@ class PlaceAlerts:
         since, known_at = min(last.time, now), min(max(fix.time, last.time), now)
         self._tracks[fix.tag] = _Track(_away_from(place) if is_away else place, since, known_at, left, is_away)
 
-    def forget(self, tag: str, now: float) -> None:
+    def forget(self, tag: str) -> None:
         self._tracks.pop(tag, None)
-        if tag in self._listed_since:
-            self._listed_since[tag] = now
 
     def shift(self, by_s: float) -> None:
-        self._listed_since = {tag: time + by_s for tag, time in self._listed_since.items()}
         for track in self._tracks.values():
             track.since, track.known_at = track.since + by_s, track.known_at + by_s
             track.left = {zone: time + by_s for zone, time in track.left.items()}
             for spell in track.spells.values():
                 spell.since += by_s
 
-    def rewind(self, time: float) -> None:
-        self._tracks, self._listed_since = {}, dict.fromkeys(self._listed_since, time)
+    def rewind(self) -> None:
+        self._tracks = {}
 
     def take_fix(self, fix: Fix, now: float) -> None:
         time, track, tags = min(fix.time, now), self._tracks.get(fix.tag), self._state.tags
@@ -123,11 +119,11 @@ class PlaceAlerts:
         began = now - self._away_after_s
         if equipment.listening_since > began or not any(one.locates for one in equipment.gateways.values()):
             return
-        unheard = [tag for tag, since in self._listed_since.items() if since <= began and tag not in self._tracks]
+        unheard = [tag for tag, since in self._listing.since.items() if since <= began and tag not in self._tracks]
         for tag in [*unheard, *(tag for tag, track in self._tracks.items() if track.is_away)]:
             if not ((live := self._state.tags.by_name.get(tag)) and live.is_present):
                 self._move(tag, self._tracks[tag].place if tag in self._tracks else Place(), now, is_away=True)
-                if tag not in self._listed_since and now > self._tracks[tag].since + self._longest_s:
+                if tag not in self._listing.since and now > self._tracks[tag].since + self._longest_s:
                     del self._tracks[tag]
 
     def _place_of(self, fix: Fix) -> Place:

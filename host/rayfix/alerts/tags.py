@@ -3,6 +3,7 @@
 import math
 
 from rayfix.alerts.ledger import Ledger, spoken
+from rayfix.alerts.listing import Listing
 from rayfix.live.state import LiveState
 from rayfix.live.tags import LONGEST_GAP_S
 from rayfix.records import Battery
@@ -18,28 +19,22 @@ RECOVERY_PERCENT, RECOVERY_MILLIVOLTS = 5, 100
 class SilenceAlerts:
     """After a time when nobody listened, a tag has the site's `away_after` to be heard before it counts as silent."""
 
-    def __init__(self, ledger: Ledger, state: LiveState) -> None:
+    def __init__(self, ledger: Ledger, listing: Listing, state: LiveState) -> None:
         self.heard: dict[str, float] = {}
-        self._ledger, self._state = ledger, state
-        self._listed_since: dict[str, float] = {}
+        self._ledger, self._listing, self._state = ledger, listing, state
         self._grace_s = 0.0
 
-    def follow(self, site: Site, now: float) -> None:
-        """A listed tag is silent even if it was never heard."""
-        self._listed_since = {tag: self._listed_since.get(tag, now) for tag in site.tag_ids}
+    def follow(self, site: Site) -> None:
         self._grace_s = site.away_after
 
-    def forget(self, tag: str, now: float) -> None:
+    def forget(self, tag: str) -> None:
         self.heard.pop(tag, None)
-        if tag in self._listed_since:
-            self._listed_since[tag] = now
 
     def shift(self, by_s: float) -> None:
-        for times in self.heard, self._listed_since:
-            times.update((tag, time + by_s) for tag, time in times.items())
+        self.heard = {tag: time + by_s for tag, time in self.heard.items()}
 
-    def rewind(self, time: float) -> None:
-        self.heard, self._listed_since = {}, dict.fromkeys(self._listed_since, time)
+    def rewind(self) -> None:
+        self.heard = {}
 
     def hear(self, tag: str, time: float, now: float) -> None:
         if self._state.replay_time is None:
@@ -53,9 +48,9 @@ class SilenceAlerts:
             self._ledger.clear(rule, tag, time, f"{self._ledger.name(tag)} is heard again")
 
     def tick(self, now: float) -> None:
-        for tag, heard in (self._listed_since | self.heard).items():
+        for tag, heard in (self._listing.since | self.heard).items():
             is_told = self._check(tag, heard, now)
-            if is_told and tag not in self._listed_since and now - heard > 2 * self._grace_s + LONGEST_GAP_S:
+            if is_told and tag not in self._listing.since and now - heard > 2 * self._grace_s + LONGEST_GAP_S:
                 del self.heard[tag]
 
     def _check(self, tag: str, heard: float, now: float) -> bool:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rayfix.alerts.equipment import OutageAlerts, check_disk, check_drift
 from rayfix.alerts.ledger import ABOUT_ANCHORS, ABOUT_TAGS, Ledger
+from rayfix.alerts.listing import Listing
 from rayfix.alerts.past import Past
 from rayfix.alerts.places import PlaceAlerts
 from rayfix.alerts.tags import SilenceAlerts, check_battery
@@ -42,11 +43,11 @@ class Watcher:
         self._state, self._site, self._log = state, state.site, log
         self._model: Model | None = None
         self._drift: Drift | None = None
-        self._ledger = Ledger(self._site)
-        self._silence, self._outages = SilenceAlerts(self._ledger, state), OutageAlerts(self._ledger, state.equipment)
-        self._places = PlaceAlerts(self._ledger, state)
-        self._silence.follow(self._site, state.now())
-        self._places.follow(self._site, state.now())
+        self._ledger, self._listing = Ledger(self._site), Listing()
+        self._silence = SilenceAlerts(self._ledger, self._listing, state)
+        self._places = PlaceAlerts(self._ledger, self._listing, state)
+        self._outages = OutageAlerts(self._ledger, state.equipment)
+        self._follow_site(self._site, state.now())
         self._clock_steps_s = state.clock_steps_s
         self._ticked_at = self._drift_checked_at = 0.0
 
@@ -55,6 +56,7 @@ class Watcher:
         now = self._state.now()
         if step_s := self._state.clock_steps_s - self._clock_steps_s:
             self._clock_steps_s = self._state.clock_steps_s
+            self._listing.shift(step_s)
             self._silence.shift(step_s)
             self._places.shift(step_s)
             self._outages.shift(step_s)
@@ -95,8 +97,9 @@ class Watcher:
 
     def forget(self, tag: str) -> list[Alert]:
         """Drop a tag's alerts without a word, which would put its name back in the log, and return them."""
-        self._silence.forget(tag, self._state.now())
-        self._places.forget(tag, self._state.now())
+        self._listing.forget(tag, self._state.now())
+        self._silence.forget(tag)
+        self._places.forget(tag)
         return self._ledger.remove(tag, *ABOUT_TAGS)
 
     def active(self) -> list[Alert]:
@@ -105,8 +108,9 @@ class Watcher:
     def _follow_site(self, site: Site, now: float) -> None:
         before, self._site = self._site, site
         self._ledger.follow(site, now)
-        self._silence.follow(site, now)
-        self._places.follow(site, now)
+        self._listing.follow(site.tag_ids, now)
+        self._silence.follow(site)
+        self._places.follow(site)
         for tag in set(before.tag_ids) - set(site.tag_ids):
             self._ledger.withdraw(self.forget(tag), now)
         for anchor in set(before.anchor_ids) - set(site.anchor_ids):
@@ -129,8 +133,9 @@ class Watcher:
             case Battery():
                 check_battery(self._ledger, record)
             case Run() if record.replay:
-                self._silence.rewind(record.time)
-                self._places.rewind(record.time)
+                self._listing.rewind(record.time)
+                self._silence.rewind()
+                self._places.rewind()
             case Run() | Health() | Contact() | Connection():
                 self._ticked_at = 0.0
 

@@ -52,15 +52,22 @@ class TagState:
     hold: Hold | None = None
     fed_at: float = -math.inf
     """When the host last had a reading of it for a gateway, or may have missed one. A busy host drops some."""
+    _anchors: tuple[Reading | None, set[str]] = field(default_factory=lambda: (None, set()))
 
     @property
     def awaits_new_model(self) -> bool:
         return bool(self.hold and not self.hold.first)
 
     def anchors(self) -> set[str]:
-        """Return the anchors that were hearing it last."""
+        """Return the anchors that were hearing it last. Throughout an outage they are asked for at every tick."""
         readings = list(self.readings)
-        return {reading.anchor for reading in readings if reading.time > readings[-1].time - HEARING_S}
+        if not readings:
+            return set()
+        last, anchors = self._anchors
+        if last is not readings[-1]:
+            anchors = {reading.anchor for reading in readings if reading.time > readings[-1].time - HEARING_S}
+            self._anchors = readings[-1], anchors
+        return anchors
 
 
 class Tags:

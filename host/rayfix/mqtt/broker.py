@@ -19,7 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from rayfix.drops import count_drops
 from rayfix.errors import RayfixError
 from rayfix.mqtt.address import PASSWORD_VARIABLE, Address
-from rayfix.text import counted
+from rayfix.text import capitalised, counted
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Broker:
             self.close()
             raise RayfixError(fault)
         if fault:
-            self._set_error(f"{fault[0].upper()}{fault[1:]}. Trying again.")
+            self._set_error(f"{capitalised(fault)}. Trying again.")
             self._client.loop_start()
 
     def close(self) -> None:

@@ -18,6 +18,7 @@ from rayfix.service.model_store import ModelFile
 from rayfix.service.ports import GatewayPorts, gateway_names
 from rayfix.site.schema import Site
 from rayfix.sources import SourceOptions, open_sources
+from rayfix.text import capitalised
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ class Supervisor:
             raise error
 
     def _note_error(self, error: RayfixError) -> None:
-        message = f"{str(error)[:1].upper()}{str(error)[1:]}."
+        message = f"{capitalised(str(error))}."
         if message != self._error:
             logger.warning("%s", error)
         self._retry_s = RETRY_S if isinstance(error, NoBoardError) else min(2 * self._retry_s, LONGEST_RETRY_S)

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rayfix.text import capitalised
 from rayfix.web.access import Access, Role
 from rayfix.web.address import is_address, is_loopback
 
@@ -132,6 +133,6 @@ def _given_token(request: Request, access: Access) -> str:
 
 def _refusal(request: Request, status: int, message: str) -> Response:
     if "text/html" in request.headers.get("accept", ""):
-        page = REFUSAL_PAGE.format(html.escape(message[0].upper() + message[1:]))
+        page = REFUSAL_PAGE.format(html.escape(capitalised(message)))
         return HTMLResponse(page, status, {POLICY: REFUSAL_POLICY})
     return JSONResponse({"error": message}, status)
