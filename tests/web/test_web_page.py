@@ -8,14 +8,14 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from rayfix import load_site
+from rayfix import load_site, train
 from rayfix.log.writer import LogWriter
-from rayfix.records import Event, Fix, Health, Reading
+from rayfix.records import Averaging, Event, Fix, Health, Reading
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.survey import read_survey
 from rayfix.sources import SourceOptions
 from rayfix.web.demo import demo_station
-from support.sites import small_plan
+from support.sites import room_only_site, small_plan
 from support.tools import eventually
 from support.web import PHONE, command_serving, fix, served, station_in
 
@@ -87,6 +87,13 @@ def test_rooms_with_no_plan_are_shown_as_cards(tmp_path, visit):
             expect(cards).to_have_text(["hall", "dencat"])
         user.page.get_by_label("Time").fill("1")
         expect(cards).to_have_text(["hallcat", "den"])
+
+
+def test_a_model_of_rooms_states_how_often_it_is_right(tmp_path, visit):
+    (model := train(room_only_site(tmp_path))).save(tmp_path / "model.rayfix")
+    with served(station_in(tmp_path)) as server:
+        user = visit(server.url + "#model")
+        expect(user.panel).to_contain_text(f"{model.locator.expected_right_zone:.0%}in the right room")
 
 
 def test_a_crowd_can_be_searched(quiet, visit):
@@ -183,6 +190,9 @@ def test_a_survey_by_touch_goes_on_with_the_tab_closed_and_can_be_undone(walking
     assert read_survey(load_site(trained))["x"].between(1.9, 2.1).all()
     user.press("Undo the last")
     expect(user.panel).to_contain_text("0places")
+    walking.station.session.publish(Averaging(time.time(), 600))
+    user.touch((2, 2))
+    expect(user.page.locator("#overlay")).to_contain_text("The anchors settle for 600 s")
 
 
 def test_a_survey_by_walking_and_by_room(walking, trained, visit):

@@ -6,6 +6,8 @@ import time
 from contextlib import closing
 from itertools import islice, repeat
 
+from playwright.sync_api import expect
+
 from rayfix import load_model, load_site, train
 from rayfix.deploy.flashing import flash_role
 from rayfix.device import ports
@@ -130,12 +132,14 @@ def test_the_port_is_lent_to_flash_and_an_unplugged_gateway_is_an_alert(trained,
         assert log.execute("SELECT active FROM alerts WHERE kind = 'gateway_silent'").fetchall() == [(1,), (0,)]
 
 
-def test_a_gateway_is_found_when_plugged_in_and_kept_while_a_reader_is_flashed(trained, boards, monkeypatch):
+def test_a_gateway_is_found_when_plugged_in_and_kept_while_a_reader_is_flashed(trained, boards, monkeypatch, visit):
     plugged = []
     for module in gateway_ports, model_api, ports:
         monkeypatch.setattr(module, "board_ports", lambda: list(plugged))
     with served(station_in(trained, SourceOptions())) as server:
-        assert "No gateway is plugged in" in server.get("status")["gateway"]["message"]
+        user = visit(server.url)
+        expect(user.panel).to_contain_text("No gateway is plugged in")
+        user.page.close()
         plugged.append(boards.plug("gateway"))
         eventually(lambda: "No rayfix gateway answers" in server.get("status")["gateway"]["message"])
         assert (job := server.run_job("flash"))["state"] == "done", job

@@ -92,8 +92,6 @@ function whyNoTags() {
   if (!state.site.tags.length) return ["No tags are followed yet. ", h("a", { href: "#site" }, "Add one"), "."];
   if (gateway.model) return "The gateway is running, and has located no tag yet.";
   if (model && gateway.on_host) return "The model is starting.";
-  if (model && !gateway.has_board)
-    return "No board is plugged in to run the model. Plug one in, or serve with --on-host.";
   if (model) return ["The gateway has no model yet. ", h("a", { href: "#model" }, "Flash it"), "."];
   const train = h("a", { href: "#model" }, "train one now");
   if (["off", "blocked"].includes(state.status.learning.state)) return ["Positions need a model: ", train, "."];
