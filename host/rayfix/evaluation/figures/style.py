@@ -69,9 +69,11 @@ def panels(title: str, count: int, columns: int, height_in: float, **sharing: An
 
 
 def save(figure: Figure, target: Any, kind: str) -> None:
-    # Saving lays the figure out once, which leaves the labels of a map, with its fixed aspect, off the page.
+    """Lay the figure out the first time that it is saved, which is half of the work."""
     if engine := figure.get_layout_engine():
-        engine.execute(figure)
+        for _ in range(2):  # once leaves the labels of a map, with its fixed aspect, off the page
+            engine.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(target, format=kind, metadata=_NO_DATE.get(kind))
 
 
