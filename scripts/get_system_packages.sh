@@ -9,7 +9,7 @@ packages=(
     gcc-avr avr-libc avrdude simavr libsimavr-dev libelf-dev
     arduino-builder arduino-core-avr
     mosquitto nginx openssl postgresql
-    chromium fonts-dejavu-core
+    chromium-headless-shell fonts-dejavu-core                                      # the full browser is far slower
 )
 command -v npm >/dev/null || packages+=(nodejs npm)
 

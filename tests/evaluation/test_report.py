@@ -1,7 +1,5 @@
 import base64
 import re
-import subprocess
-import sys
 from dataclasses import replace
 from itertools import pairwise
 from xml.etree import ElementTree
@@ -9,7 +7,6 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from rayfix import RayfixError, evaluate
@@ -21,7 +18,8 @@ from rayfix.radio.folder import simulate_site
 from rayfix.site.editing import site_data
 from rayfix.site.schema import Site
 from support.sites import QUICK, small_plan, small_site, two_floor_site
-from support.tools import need
+from support.tools import rayfix
+from support.web import chromium
 
 AWKWARD = "<b>R&D</b> $\\frac$"
 
@@ -31,9 +29,7 @@ def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     command = ["evaluate", two_floor_site(folder / "site"), "--methods", "hybrid,knn", "--methods", "signpost"]
     command += ["--sweep", "k", "--figures", "figures", "--jobs", "1"]
-    done = subprocess.run([sys.executable, "-m", "rayfix", *command], cwd=folder, capture_output=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return folder, done.stdout.decode()
+    return folder, rayfix(*command, cwd=folder, timeout=600).stdout
 
 
 def test_the_command_prints_labelled_tables_and_writes_every_figure(written):
@@ -50,8 +46,8 @@ def test_the_command_prints_labelled_tables_and_writes_every_figure(written):
 
 
 def test_a_browser_shows_the_whole_report_without_fetching_anything(written):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         fetched = []
         page.on("request", lambda request: fetched.append(request.url))
         page.goto((written[0] / "report.html").as_uri(), timeout=120_000)

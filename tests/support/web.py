@@ -137,7 +137,7 @@ def chromium():
 
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=need("chromium"), args=QUIET_CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=need("chromium-headless-shell"), args=QUIET_CHROMIUM)
         yield browser
         browser.close()
 
