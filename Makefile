@@ -10,11 +10,11 @@ ifneq ($(wildcard ../shared/sites),)
 export RAYFIX_SITES ?= $(abspath ../shared/sites)
 endif
 
-# Three test processes on two cores, as many tests wait on a clock. More threads in each would only slow them all.
+# Four test processes on two cores, as many tests wait on a clock. More threads in each would only slow them all.
 # Containers often forbid .pyc files, and then every command that a test starts would compile rayfix again.
 PYTEST = PATH="$(abspath $(BIN)):$$PATH:$(CACHE)/micropython/bin:/usr/sbin" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
-AT_ONCE := -n 3 --dist worksteal
+AT_ONCE := -n 4 --dist worksteal
 
 .PHONY: demo test test-slow lint lint-firmware lint-page lint-integration home-assistant format tools bench-device bench-accuracy constraints
 
@@ -22,7 +22,8 @@ demo: $(VENV)
 	-@$(BIN)/python scripts/get_micropython.py
 	$(BIN)/rayfix demo
 
-test: tools lint
+test: tools
+	$(MAKE) --no-print-directory --jobs=2 --output-sync lint
 	$(PYTEST) $(AT_ONCE)
 
 test-slow: tools

@@ -20,6 +20,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 # The others would reach whatever board is plugged in, or never end.
 SAFE_TO_RUN = {"compile", "demo", "evaluate", "export", "init", "locate", "simulate", "train"}
+# Each takes a quarter of a minute, and nothing later on its page uses what it writes.
+RUN_ELSEWHERE = {
+    ("methods.md", "rayfix train example -o example.rayfix"),  # in README.md
+    ("simulator.md", "rayfix demo"),  # in tests/device/test_packaging.py
+}
 COMMAND = re.compile(r"(?:^\s*(?:\w+=\S+ +)*|[|&] +|bin/)rayfix +(?!=)(.*?)(?=[#&;>]|\| rayfix|$)", re.MULTILINE)
 
 
@@ -38,10 +43,10 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-def run_shell(script):
+def run_shell(page, script):
     for line in script.replace("\\\n", " ").splitlines():
         command, _, output = line.partition(" > ")
-        if words := shlex.split(command, comments=True):
+        if (words := shlex.split(command, comments=True)) and (page.name, line) not in RUN_ELSEWHERE:
             assert words[0] == "rayfix" and words[1] in SAFE_TO_RUN, f"mark this block no-run: {line}"
             done = CliRunner().invoke(cli.build(), words[1:], catch_exceptions=False)
             assert done.exit_code == 0, done.output
@@ -59,7 +64,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     variables = {}
     for example in examples(page):
         if example.info == "sh":
-            run_shell(example.content)
+            run_shell(page, example.content)
         else:
             exec(compile("\n" * (example.map[0] + 1) + example.content, page, "exec"), variables)
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from support.demos import assert_ran_natively_and_logged_what_locate_gives
 from support.tools import need
 
 ROOT = Path(__file__).parents[2]
@@ -86,9 +87,7 @@ def assert_demo_runs_natively(environment, folder):
     command = [environment / "bin/rayfix", "demo"]
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
-    assert "native C (zig cc)" in done.stderr
-    assert "Mean error (simulated)" in done.stdout
-    assert list(folder.glob("rayfix-demo/*.png"))
+    assert_ran_natively_and_logged_what_locate_gives(folder / "rayfix-demo", done.stdout, done.stderr)
 
 
 def test_the_wheel_runs_the_demo_outside_the_checkout(wheel, tmp_path):
