@@ -1,7 +1,7 @@
-"""What links and the key `moved` do for the default locator. Every figure is simulated, but for the group `fixed`.
+"""What links and the key `moved` do for the default locator. Every figure is simulated, but for the last two groups.
 
-Usage: python anchors.py [links] [surveyed] [moved] [fixed]
-RAYFIX_SITES names the folder of the sites that prepare.py makes, for `fixed`.
+Usage: python anchors.py [links] [surveyed] [moved] [exchanged] [fixed]
+RAYFIX_SITES names the folder of the sites that prepare.py makes, for those.
 """
 
 import logging
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from conditions import CARE_HOME, READING, SITES, fixes, table, trial
+from conditions import CARE_HOME, READING, SITES, TETAM, fixes, table, trial
 from score import score
 
 import rayfix
@@ -104,20 +104,43 @@ def surveyed() -> Iterator[Row]:
             yield name, judged("survey", plain, now, truth) | judged("with links", model, now, truth)
 
 
+def after_move(
+    old: Site, new: Site, index: int, surveys: list[pd.DataFrame], tried: tuple[pd.DataFrame, pd.DataFrame]
+) -> dict[str, float]:
+    """`surveys` are from before the move and after it. No record of the old place helps the model with no key."""
+    row = {}
+    for label, site, survey in (
+        ("old model", old, surveys[0]),
+        ("no key", new, surveys[0]),
+        ("moved = true", with_anchor(new, index, moved=True), surveys[0]),
+        ("new survey", new, surveys[1]),
+    ):
+        model = rayfix.train(site, survey=survey)
+        row |= judged(label, model, *tried) | {f"{label}, stated": model.expected_error_m or np.nan}
+    return row
+
+
 def moved() -> Iterator[Row]:
-    for name, (site, radio) in list(buildings().items())[:2]:
-        for seed in SEEDS:
-            index, places = seed + 1, site.anchor_positions()[:, :2]
-            x, y = places.mean(axis=0) * 1.7 - places[index] * 0.7  # to the other side
-            survey = Simulator(site, radio, seed).survey(2, 6)
-            simulator = Simulator(with_anchor(site, index, x=x, y=y), radio, seed)
-            tried, row = walks(simulator), {}
-            row |= judged("old model", rayfix.train(site, survey=survey), *tried)
-            for answer in None, True:
-                model = rayfix.train(with_anchor(simulator.site, index, moved=answer), survey=survey)
-                label = "moved = true" if answer else "no key"
-                row |= judged(label, model, *tried) | {f"{label}, stated": model.expected_error_m or np.nan}
-            yield name, row | judged("new survey", rayfix.train(simulator.site, survey=simulator.survey(2, 6)), *tried)
+    name, (site, radio) = next(iter(buildings().items()))
+    for seed in SEEDS:
+        index, places = seed + 1, site.anchor_positions()[:, :2]
+        x, y = places.mean(axis=0) * 1.7 - places[index] * 0.7  # to the other side
+        before, after = (Simulator(one, radio, seed) for one in (site, with_anchor(site, index, x=x, y=y)))
+        yield name, after_move(site, after.site, index, [before.survey(2, 6), after.survey(2, 6)], walks(after))
+
+
+def exchanged() -> Iterator[Row]:
+    """Real levels: after its move, a reader reports what the one furthest from it did. That one is left out."""
+    site, survey, (readings, truth) = rayfix.load_site(TETAM), table(TETAM / "survey.csv"), trial(TETAM, "walks")
+    places = site.anchor_positions()[:, :2]
+    for index in range(0, len(places), 3):
+        mover, other = site.anchors[index], site.anchors[np.hypot(*(places - places[index]).T).argmax()]
+        old = site.kept_in(None).model_copy(update={"anchors": tuple(one for one in site.anchors if one != other)})
+        new = with_anchor(old, at := old.anchor_ids.index(mover.id), x=other.x, y=other.y, z=other.z)
+        later, now = (
+            rows[rows.anchor != mover.id].replace({"anchor": {other.id: mover.id}}) for rows in (survey, readings)
+        )
+        yield "tetam, walks", after_move(old, new, at, [survey[survey.anchor != other.id], later], (now, truth))
 
 
 def fixed() -> Iterator[Row]:
@@ -147,7 +170,7 @@ def fixed() -> Iterator[Row]:
 
 def main(groups: list[str]) -> None:
     logging.getLogger("rayfix").setLevel(logging.ERROR)
-    for group in (links, surveyed, moved, fixed):
+    for group in (links, surveyed, moved, exchanged, fixed):
         if group.__name__ in (groups or [group.__name__]):
             names, rows = zip(*group(), strict=True)
             means = pd.DataFrame(rows, names).groupby(level=0, sort=False).mean()

@@ -149,7 +149,8 @@ def test_switched_off_it_gathers_and_learns_nothing(home):
 def test_a_damaged_file_of_traffic_is_set_aside_and_gathered_anew(home, caplog):
     (home / "traffic.npz").write_bytes(b"cut short")
     with served(station_in(home, pace=ON_REQUEST)) as server:
-        eventually(lambda: post(server) or server.get("tags"))
+        eventually((home / "traffic.npz.unreadable").exists)
+        eventually(lambda: post(server) or (home / "traffic.npz").exists())
     assert (home / "traffic.npz.unreadable").read_bytes() == b"cut short" and "is damaged" in caplog.text
     assert len(Traffic.load(home / "traffic.npz"))
 

@@ -77,7 +77,7 @@ class Learner:
         attempt, walked_s = self._attempts.latest, self._traffic.walked_s
         if not self._sites.site.learning:
             return Learning("off", "Nothing is gathered or learnt.", walked_s)
-        if obstacle := self._obstacle():
+        if not self._jobs.is_busy() and (obstacle := self._obstacle()):  # a flash takes the gateway away for a while
             return Learning("blocked", f"It can't learn now: {obstacle}.", walked_s)
         if attempt and attempt.state == "running":
             return Learning("training", attempt.message, walked_s, attempt.fraction)

@@ -25,6 +25,7 @@ MOST_READINGS = 400_000
 """Of one round. The rest of a busier round is passed over."""
 SAVE_EVERY_S = 3600.0
 """The file is written whole, which would wear out an SD card if it were done every round."""
+RETRY_S = 60.0
 
 
 class _Round:
@@ -110,7 +111,7 @@ class TrafficStore(Output):
             except (RayfixError, OSError) as error:
                 if str(error) != self.problem:
                     logger.warning("Nothing can be learnt: %s", error)
-                self.problem = str(error)
+                self.problem, self._save_at = str(error), time.monotonic() + RETRY_S
 
     def forget(self, tag: str) -> None:
         self._round = _Round()
@@ -130,7 +131,7 @@ class TrafficStore(Output):
         try:
             return Traffic.load(self.path) if self.path.exists() else None
         except RayfixError as error:
-            aside = self.path.replace(f"{self.path}.unreadable")
+            aside, self._save_at = self.path.replace(f"{self.path}.unreadable"), 0.0
             logger.warning("%s. It is now %s, and the traffic is gathered anew.", error, aside.name)
             return None
 

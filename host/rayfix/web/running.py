@@ -66,4 +66,5 @@ def _invite(station: Station, access: Access) -> None:
     if station.supervisor.target.source is None:
         logger.info("%s", station.supervisor.target.reason)
     if station.supervisor.runs_on_host() and not station.models.current():
-        logger.info("There is no %s yet, so there are no positions: train it on the page.", station.models.path)
+        wait = ", or wait a few minutes once tags are heard" if station.site.learning else ""
+        logger.info("There is no %s yet, so there are no positions: train it on the page%s.", station.models.path, wait)

@@ -26,8 +26,10 @@ export const modelPage = {
     );
   },
 
-  overlay: () =>
-    errors.floors?.length > 0 && dock(h("span", "Expected error"), legend(metres(errors.low), metres(errors.high))),
+  overlay() {
+    const title = state.status.model?.expected_error == null ? "Simulated error" : "Expected error";
+    return errors.floors?.length > 0 && dock(h("span", title), legend(metres(errors.low), metres(errors.high)));
+  },
 };
 
 async function loadErrors(hash) {
