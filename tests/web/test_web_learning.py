@@ -27,6 +27,7 @@ from rayfix.service.learner import Pace
 from rayfix.service.model_store import ModelFile
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.links import write_links
+from rayfix.site.loading import validate_site
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
 from support.radios import FLAGS, address
@@ -238,3 +239,17 @@ def test_a_gateway_is_flashed_with_no_event_or_alert_unless_its_network_would_ch
         server.edit(network={"gateway_anchor": "a1", "port": 19_999})
         assert "flash it once yourself" in server.run_job("model/return")["message"]
         eventually(lambda: server.get("status")["gateway"]["model"] == learnt["hash"])
+
+
+@pytest.mark.slow
+def test_going_back_to_a_model_that_disagrees_moves_no_resting_tag(home):
+    data, events = site_data(load_site(home)), []
+    data["anchors"] = [anchor | {"x": 10 - anchor["x"]} for anchor in data["anchors"]]
+    (mirrored := train(validate_site(data), no_survey=True)).save(home / "model.rayfix.previous")
+    subscribers = [lambda records: events.extend(one for one in records if isinstance(one, Event))]
+    with served(station_in(home, pace=ON_REQUEST, subscribers=subscribers)) as server:
+        before = eventually(lambda: post(server) or events.copy())
+        server.send("model/return")
+        eventually(lambda: post(server) or ((hold := server.station.state.tags.by_name["keys"].hold) and hold.first))
+        assert server.get("status")["gateway"]["model"] == mirrored.hash
+        assert events == before and server.get("tags")[0]["zone"] == "kitchen"

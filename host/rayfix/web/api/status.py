@@ -65,7 +65,8 @@ def advice(station: Station) -> str | None:
         changes = station.changes_since_training()
     if changes:
         return f"The site has changed since the model was trained ({', '.join(changes)}). Train it again."
-    if model and runs and not station.supervisor.runs_on_host() and not station.running_model():
+    is_settled = not station.jobs.is_busy()  # a job may be about to flash it
+    if model and runs and is_settled and not station.supervisor.runs_on_host() and not station.running_model():
         return f"The gateway runs another model than {station.models.path.name}. Flash it."
     if found := blind_spot(site, {zone for run in runs for zone in run.legend.zones} if runs else None):
         return found
