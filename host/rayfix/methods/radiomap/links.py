@@ -23,6 +23,8 @@ from rayfix_codegen.storage import Array
 
 LOSS_SPREAD_DB = np.array([30.0, 6.0, 0.1, 2.5, 6.0, 3.0])
 """How far a building's terms of `View` are from the textbook's."""
+SLOPE = 1
+"""The term of the loss in a decade of distance."""
 BOARD_SPREAD_DB = 10.0
 """How far a power or a gain may be from the usual one."""
 SHADOW_DB = 5.0
@@ -133,11 +135,13 @@ def with_links(site: Site, fitted: Fitted, links: Links) -> Fitted:
 
 def _textbook_corrected(site: Site, fitted: Fitted, fit: LinkFit) -> Fitted:
     old, gains_db = fitted.map, fit.likely_gains_db
-    places, cells = old.places, len(old.grid)
+    places, cells, more_db = old.places, len(old.grid), LOSS_SHARE * fit.losses_db
+    # With no shadowing on it, a flatter map can locate worse than the textbook's, even where it is the truer.
+    more_db[SLOPE] = min(more_db[SLOPE], 0)
     dbm = np.full((len(places), len(old.used)), float(QUIETEST_DBM))
     for index in np.flatnonzero(old.used):
         anchor = fitted.placement.anchors[index]
-        losses_db = np.minimum(textbook_losses_db(site, anchor) + LOSS_SHARE * fit.losses_db, 0)
+        losses_db = np.minimum(textbook_losses_db(site, anchor) + more_db, 0)
         dbm[:, index] = View.of(site, anchor, places).terms @ losses_db
     # Links don't show how strong tags are, so the nearest anchor stays as loud as the textbook has it.
     level_db = np.median(old.dbm.max(axis=1)) - np.median(dbm[:cells, old.used].max(axis=1))
