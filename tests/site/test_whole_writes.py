@@ -19,7 +19,7 @@ def with_files_up_to(size):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_init_writes_all_of_a_site_or_none(tmp_path):
