@@ -88,7 +88,7 @@ def test_a_saved_model_gives_the_same_fixes(model_of, still, spelling, tmp_path)
 
 
 @every_variant
-def test_the_same_survey_in_any_order_gives_the_same_bytes(site, model_of, spelling, tmp_path):
+def test_the_same_survey_in_any_order_gives_the_same_bytes(site, model_of, spelling, tmp_path, own_tuning):
     model_of(spelling).save(tmp_path / "first")
     shuffled = read_survey(site).sample(frac=1, random_state=0)
     trained(site, spelling, folds=3, survey=shuffled).save(tmp_path / "second")
