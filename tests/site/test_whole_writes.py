@@ -15,7 +15,11 @@ resource = pytest.importorskip("resource")
 
 
 def with_files_up_to(size):
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)), "check": False}
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # Python would keep a .pyc file that was cut short
+        "check": False,
+    }
 
 
 def contents(folder):

@@ -334,7 +334,8 @@ def test_a_survey_that_is_only_a_header_is_begun_in_its_layout(surveyor):
 
 @pytest.mark.parametrize("existing", [b"", b"time,tag,anchor,rssi,x,y\n5,old,a1,-50,1.5,2\n"])
 @pytest.mark.parametrize("zone", [None, "study"])
-def test_a_full_disk_leaves_no_part_of_a_row(surveyor, existing, zone):
+def test_a_full_disk_leaves_no_part_of_a_row(surveyor, existing, zone, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # Python would keep a .pyc file that was cut short
     resource = pytest.importorskip("resource")
     surveyor.file.path.write_bytes(existing)
     surveyor.recorder.stay("badge", Place("1", zone=zone) if zone else Place("1", 2, 3), 5)
