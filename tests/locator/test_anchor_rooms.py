@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 from rayfix import RayfixError, load_model, train
+from rayfix.methods.radiomap.study import Study
+from rayfix.methods.radiomap.zones import polygon_zones
+from rayfix.methods.rooms.anchors import rooms_beat_positions
 from rayfix.methods.rooms.nearest import NearestRoom
+from rayfix.model.training import load_samples
 from rayfix.radio.movement import FloorPlan, stand
 from rayfix.radio.simulator import Radio, Simulator
 from rayfix.site.editing import site_data
@@ -133,6 +137,52 @@ def test_anchors_with_positions_and_rooms_give_both():
     readings = Simulator(small_plan()).readings({"kitchen": stand((1.5, 3), 20), "study": stand((8.5, 3), 20)})
     fixes = train(validate_site(data), no_survey=True).locate(readings).query("time > 10")
     assert (fixes.zone.astype(str) == fixes.tag.astype(str)).all() and fixes.x.notna().all()
+
+
+def test_a_site_with_both_kinds_of_anchor_keeps_its_positions_unless_that_would_lose_more():
+    def with_proxies(*zones, **more):
+        data = site_data(small_plan()) | more
+        data["anchors"] += [{"id": f"p{number}", "zone": zone} for number, zone in enumerate(zones)]
+        return validate_site(data)
+
+    def notes(site):
+        return " ".join(train(site, no_survey=True).locator.notes)
+
+    assert not rooms_beat_positions(with_proxies("kitchen"))
+    assert rooms_beat_positions(with_proxies(*["kitchen"] * 7))
+    assert "give these anchors x and y too: p0." in notes(with_proxies("shed"))
+    assert "No tag is ever put in these rooms: shed." in notes(with_proxies("shed", zones=[]))
+
+
+def test_a_survey_of_points_keeps_the_rooms_of_anchors_with_no_position():
+    data, simulator = site_data(small_plan()) | {"zones": []}, Simulator(small_plan())
+    data["anchors"] = [{"id": one["id"], "zone": "kitchen" if one["x"] < 5 else "study"} for one in data["anchors"]]
+    model = train(validate_site(data), survey=points(simulator, simulator.plans[0].grid(2.5)), folds=0)
+    readings = simulator.readings({"kitchen": stand((1.5, 3), 20), "study": stand((8.5, 3), 20)})
+    fixes = model.locate(readings).query("time > 10")
+    assert (fixes.zone.astype(str) == fixes.tag.astype(str)).all() and fixes.x.notna().all()
+
+
+def test_the_recording_of_a_drawn_room_corrects_the_map_there():
+    site, simulator = small_plan(), Simulator(small_plan())
+    room = site.zones[site.zone_names.index("study")]
+    recording = simulator.readings({"surveyor": FloorPlan(room.polygon).walk(simulator.rng, 60)}).assign(zone="study")
+    surveyed = points(simulator, [xy for xy in simulator.plans[0].grid(1.5) if xy[0] < 4])
+    behind_a_fridge = recording.assign(rssi=recording.rssi - 10 * (recording.anchor == "a1"))
+    before, after = (
+        Study(site, load_samples(site, pd.concat([surveyed, one]))[1], 0).fitted(1.0).map
+        for one in (recording, behind_a_fridge)
+    )
+    inside = polygon_zones(site, before.grid.xy, before.grid.floor) == site.zone_names.index("study")
+    change_db = after.dbm - before.dbm
+    assert (change_db[inside, 0] < -5).all() and (abs(change_db[inside, 1:]) < 2.5).all()
+    assert not change_db[~inside].any()
+
+
+def points(simulator, places):
+    readings = simulator.readings({f"{number}": stand(xy, 10) for number, xy in enumerate(places)})
+    x, y = np.array(places)[readings.tag.astype(int)].T
+    return readings.assign(x=x, y=y)
 
 
 def noise(anchors):

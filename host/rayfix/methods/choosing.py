@@ -9,7 +9,7 @@ from rayfix.methods.radiomap.budget import TooLarge
 from rayfix.methods.radiomap.rehearsal import errors_m, play, simulate
 from rayfix.methods.radiomap.study import Study
 from rayfix.methods.radiomap.zones import has_surveyed_zones, with_polygon_zones
-from rayfix.methods.rooms.anchors import anchor_rooms, fit_nearest_room, with_anchors_rooms
+from rayfix.methods.rooms.anchors import fit_nearest_room, rooms_beat_positions, rooms_off_the_map, with_anchors_rooms
 from rayfix.methods.tracker.fitting import fitting_cell_m, tuned_tracker, with_rooms_placed
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.methods.visits import follow_samples
@@ -42,6 +42,9 @@ def fit_tracker(
         and options.unlabelled is None
     )
     locator = (_tracker_or_network if or_network else _tracker)(study, options, progress)
+    if samples is None and (missed := rooms_off_the_map(site)):
+        note = f"No tag is ever put in these rooms: {', '.join(missed)}. Draw them, or give their anchors x and y."
+        return replace(locator, notes=(*locator.notes, note))
     if samples is None or not has_surveyed_zones(site, rooms := samples[~samples.placed]):
         return locator
     right = (follow_samples(locator, rooms, site.away_periods)[:, ZONE] == rooms.zone).mean()
@@ -63,7 +66,7 @@ def fit_network(site: Site, samples: Samples | None, options: Options, progress:
 def _knows_only_rooms(site: Site, samples: Samples | None) -> bool:
     if samples is not None:
         return not samples.placed.any()
-    return bool((anchor_rooms(site) >= 0).sum() > sum(anchor.x is not None for anchor in site.anchors))
+    return rooms_beat_positions(site)
 
 
 def _tracker_or_network(study: Study, options: Options, progress: Progress) -> Tracker | Mlp:

@@ -17,6 +17,7 @@ from rayfix.methods.radiomap.map import QUIETEST_DBM, Grid, Outside, RadioMap
 from rayfix.methods.radiomap.moves import with_moves
 from rayfix.methods.radiomap.paths import favouring_surveyed_paths
 from rayfix.methods.radiomap.placement import stated_places
+from rayfix.methods.radiomap.recorded_rooms import with_recorded_rooms
 from rayfix.methods.radiomap.stays import OTHER_FLOOR_M
 from rayfix.site.links import Links, read_links
 from rayfix.site.samples import Samples
@@ -46,7 +47,10 @@ class Study:
             self.areas = among_anchors(site, self.areas)
         self.area_m2 = float(sum(area.whole.area for area in self.areas))
         if samples is None and all(anchor.x is None for anchor in site.anchors):
-            raise Unsupported("with no survey, the anchors need positions: give them x and y, or a zone, or survey")
+            raise Unsupported(
+                "with no survey, the anchors need positions: give them x and y, or survey. "
+                "For rooms alone, give each a zone and use the default method"
+            )
         if not self.area_m2:
             raise Unsupported("the floors' outlines enclose nothing: correct them in site.toml")
 
@@ -101,6 +105,8 @@ class Study:
         fitted = replace(fitted, map=replace(fitted.map, outside=self._outside(grid, dbm_at)))
         if self._fit and self.samples is not None:
             fitted = with_moves(self.site, fitted, self._fit, self.samples)
+        if self.room_rows:
+            fitted = with_recorded_rooms(self.site, fitted, self.room_rows, self.surveyed)
         return with_links(self.site, fitted, {**(links or {}), **self._links})
 
     def _outside(self, grid: Grid, dbm_at: Callable[[Array], Array]) -> Outside | None:

@@ -26,6 +26,25 @@ def anchor_rooms(site: Site) -> Array:
     return np.where(named >= 0, named, drawn)
 
 
+def rooms_beat_positions(site: Site) -> bool:
+    """Say whether, with no survey, positions would ignore most anchors, or miss a room while rooms use as many."""
+    has_room, placed = anchor_rooms(site) >= 0, _are_placed(site)
+    if rooms_off_the_map(site):
+        return bool(has_room.sum() >= placed.sum())
+    return bool((has_room & ~placed).sum() > placed.sum())
+
+
+def rooms_off_the_map(site: Site) -> list[str]:
+    """Return the rooms that have anchors, but neither a polygon nor an anchor with a position."""
+    named = site.anchor_zones()
+    zones = (site.zones[index] for index in np.setdiff1d(named, [-1, *named[_are_placed(site)]]))
+    return [zone.name for zone in zones if not zone.polygon]
+
+
+def _are_placed(site: Site) -> Array:
+    return np.array([anchor.x is not None for anchor in site.anchors])
+
+
 def room_labels(site: Site, zones: Array) -> Array:
     """Return rows of a floor and a zone. No room, which is -1, is put on the floor of the first room."""
     first = zones[zones >= 0][0]
@@ -35,12 +54,15 @@ def room_labels(site: Site, zones: Array) -> Array:
 def with_anchors_rooms(study: Study) -> Study:
     """Let a room that nothing else gives a shape have the cells that are nearest to its anchors."""
     site, xy = study.site, study.site.anchor_positions()[:, :2]
+    floor = site.anchor_floors()
+    if study.samples is not None:  # one with no position stands where the survey heard it best
+        loudest = study.samples[study.samples.rssi.argmax(axis=0)]
+        guessed = np.isnan(xy[:, 0]) & (loudest.rssi.diagonal() != NOT_HEARD) & (loudest.floor == floor)
+        xy = np.where(guessed[:, None], loudest.xy, xy)
     shapeless = [index for index, zone in enumerate(site.zones) if not zone.polygon]
     zone, zeros = np.where(np.isin(site.anchor_zones(), shapeless), site.anchor_zones(), -1), np.zeros(len(xy), int)
     silent = np.full((len(xy), len(xy)), NOT_HEARD, np.int8)
-    points = Samples(
-        silent, xy, site.anchor_floors(), zone, zeros, zeros, zeros, zeros, silent[:, : len(site.move_times)]
-    )
+    points = Samples(silent, xy, floor, zone, zeros, zeros, zeros, zeros, silent[:, : len(site.move_times)])
     points = points[points.placed]
     named = points[:0] if study.labelled is None else study.labelled[study.labelled.zone >= 0]
     if np.isin(points.zone, [-1, *named.zone]).all():
@@ -58,6 +80,9 @@ def fit_nearest_room(site: Site, options: Options) -> NearestRoom:
         f"Chose the nearest of {counted(len(rooms), 'room')}, by their anchors: its fixes have a zone and no x and y.",
         "A minute's survey of each room that it gets wrong will improve it.",
     ]
+    if _are_placed(site).any():
+        unplaced = [anchor.id for anchor in site.anchors if anchor.zone and anchor.x is None]
+        notes.append(f"For positions, give these anchors x and y too: {', '.join(unplaced)}.")
     if roomless := [anchor for anchor, zone in zip(site.anchor_ids, zones, strict=True) if zone < 0]:
         notes.append(f"The model ignores the anchors that name no zone: {', '.join(roomless)}.")
     if missing := [name for index, name in enumerate(site.zone_names) if index not in rooms]:

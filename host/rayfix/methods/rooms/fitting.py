@@ -49,8 +49,9 @@ SILENCE_DB = 4
 TYPICAL_ROWS = 400
 MOST_UNSURVEYED = 0.9
 """The largest share of the clips that stand for rooms with no recording."""
+MARGIN_DB = 2.0
 EVIDENCE_DB_S = 16.0
-"""More than the anchors alone need, as the logits are noisier than their levels."""
+"""More evidence than the anchors alone need, as the logits are noisier than their levels."""
 
 
 def fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Rooms:
@@ -120,7 +121,7 @@ def _trained(
         network=network,
         labels=room_labels(site, rooms),
         typical_inputs=rng.choice(examples, TYPICAL_ROWS),
-        scoring=None if decides_alone else Scoring(anchor_zones, EVIDENCE_DB_S, sources),
+        scoring=None if decides_alone else Scoring(anchor_zones, MARGIN_DB, EVIDENCE_DB_S, sources),
     )
 
 

@@ -17,9 +17,9 @@ from rayfix_codegen.storage import Array, Stored
 
 SCORE_DB = 2.0**-FRACTION_BITS
 """What one step of a score is worth."""
-MARGIN_DB = 2.0
+MARGIN_DB = 3.0
 """A room that leads by no more than this never takes a tag over."""
-EVIDENCE_DB_S = 8.0
+EVIDENCE_DB_S = 10.0
 """What its lead beyond the margin must add up to."""
 LONGEST_STEP_S = 2.0
 """A slow tag's packet counts for the time since the last, up to this."""
@@ -33,6 +33,7 @@ NO_ANCHOR_DB = -4
 class Scoring(Stored):
     anchor_zones: Array
     """Each anchor's zone, or -1."""
+    margin_db: float = MARGIN_DB
     evidence_db_s: float = EVIDENCE_DB_S
     sources: Array | None = None
     """Which of a classifier's logits each room takes."""
@@ -45,7 +46,7 @@ class Scoring(Stored):
         sources = None if self.sources is None else table("room_logits", "uint16", self.sources)
         missed, envelopes = Buffer("missed", "uint8", anchors, "state"), Buffer("envelopes", "uint16", anchors, "state")
         scores = Buffer("scores", "int32", len(labels))
-        lowest, no_anchor, margin = (round(db / SCORE_DB) for db in (LOWEST_DB, NO_ANCHOR_DB, MARGIN_DB))
+        lowest, no_anchor, margin = (round(db / SCORE_DB) for db in (LOWEST_DB, NO_ANCHOR_DB, self.margin_db))
         return [
             FollowEnvelopes(
                 hold.values, hold.live, COUNT, SILENCE, MOVING, second_periods(period_s), missed, envelopes
