@@ -3,6 +3,7 @@
 import json
 import math
 import sqlite3
+import tomllib
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -18,7 +19,7 @@ from rayfix.site.editing import save_site, site_data
 from rayfix.site.secrets import Secrets
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
-from support.home_assistant import HomeAssistant
+from support.home_assistant import COMPONENTS, HomeAssistant
 from support.sites import small_plan
 from support.tools import eventually
 from support.web import served, station_in
@@ -177,6 +178,11 @@ def health_follows(home):
     eventually(lambda: health() == ["off"] * 6)
     home.assistant.set_enabled("rayfix", True)
     eventually(lambda: health() == ["on"] * 6)
+
+
+def test_the_integration_has_the_projects_version():
+    project = tomllib.loads((COMPONENTS.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert json.loads((COMPONENTS / "rayfix/manifest.json").read_bytes())["version"] == project["version"]
 
 
 @pytest.mark.parametrize(
