@@ -94,6 +94,7 @@ def test_the_add_on_goes_from_an_empty_folder_to_rooms_on_the_broker(tmp_path, p
             panel.locator("#tabs").get_by_role("link", name="Model").click()
             panel.get_by_role("button", name="Train", exact=True).click()
             expect(panel.locator("#panel")).to_contain_text("Chose the nearest of 2 rooms")
+            expect(panel.locator("#panel")).not_to_contain_text("learns the rest")
 
             def is_in_the_hall():
                 for anchor, rssi in ("proxy-1", -80), ("proxy-2", -60):

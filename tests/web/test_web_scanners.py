@@ -42,7 +42,7 @@ def test_scanners_become_anchors_in_their_rooms_and_are_down_once_reports_stop(t
         visitor.press("Add 3 scanners from Home Assistant")
         eventually(lambda: report() == {"up"})
         site = load_site(folder)
-        floors = {floor.id: floor.name or floor.id for floor in site.floors}
+        floors = {floor.id: floor.name for floor in site.floors}
         assert [(one.id, one.name, one.zone, floors[one.floor]) for one in site.anchors] == [
             ("aa:00:00:00:00:01", "<b>Fridge</b>", "Küche", "Ground"),
             ("aa:00:00:00:00:02", "Bedside", "Bedroom", "Upstairs"),

@@ -47,7 +47,7 @@ function floorCalled(site, name, shown) {
   const [first, second] = site.floors;
   if (!second && !first.name && !site.anchors.length) return Object.assign(first, { name });
   for (const entry of [...site.anchors, ...site.zones]) if (!second) entry.floor ??= first.id;
-  site.floors.push({ id: name });
+  site.floors.push({ id: name, name });
   return site.floors.at(-1);
 }
 

@@ -56,7 +56,7 @@ function training() {
     "section",
     h("h2", "Model"),
     model ? description(model) : h("p.muted", "The model knows what each place sounds like."),
-    !survey.exists && h("p.muted", unsurveyed),
+    !survey.exists && state.site.anchors.some(({ x }) => x != null) && h("p.muted", unsurveyed),
     h(
       "button",
       { class: urged && "primary", disabled: busy(), onclick: () => startJob("train") },
