@@ -28,8 +28,8 @@ MIGRATED = {
     RELEASED / version / f"{name}.rayfix": figures
     for version in ("0.1.0", "0.2.0")
     for name, figures in {"auto": (1.121, 0.945), "mlp": (1.051, 0.962), "rooms": (None, 0.888)}.items()
-}
-"""The models that run on newer operations now, with the mean error and share of right zones that 0.2.0 got."""
+} | {RELEASED / "format-3" / "auto.rayfix": (1.121, 0.937)}
+"""The models that run on newer operations now, with the mean error and share of right zones that they had before."""
 
 
 def label(path):

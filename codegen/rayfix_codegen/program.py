@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 
@@ -83,6 +83,11 @@ class Memory:
             self.arrays[buffer.name] = np.zeros((self.batch, buffer.size), buffer.dtype)
         return self.arrays[buffer.name]
 
+    def rows(self, buffer: Buffer, items: Array) -> Array:
+        """Return [items, size], of a constant too."""
+        rows: Array = np.broadcast_to(self[buffer], (self.batch, buffer.size))[items]
+        return rows
+
     def __setitem__(self, buffer: Buffer, values: Array) -> None:
         self[buffer][:] = values.reshape(self.batch, buffer.size)
 
@@ -148,6 +153,15 @@ class Program(Stored):
 
     def having(self, role: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role == role]
+
+    def replacing(self, buffers: dict[Buffer, Buffer], arguments: tuple[Buffer, ...] = ()) -> "Program":
+        """Return the program with other buffers in place of some, and with more arguments."""
+
+        def changed(op: Any) -> Any:
+            fields = {name: value for name, value in vars(op).items() if isinstance(value, Buffer)}
+            return dataclasses.replace(op, **{name: buffers.get(old, old) for name, old in fields.items()})
+
+        return Program(self.name, (*self.arguments, *arguments), tuple(map(changed, self.ops)))
 
     def chain_after(self, index: int) -> list[Op]:
         """Return the operations after this one, while each shares with the one before only scratch of their own."""

@@ -4,31 +4,13 @@ import numpy as np
 import pytest
 
 from rayfix.methods.following.listening import COUNT_SILENCE, Listener, held_peaks
-from rayfix.methods.radiomap.area import floor_areas, make_grid, outside_places
-from rayfix.methods.radiomap.map import Noise, Outside, RadioMap
-from rayfix.methods.tracker.locator import Tracker
-from rayfix.methods.tracker.model import Settings, TrackerModel
-from rayfix.site.schema import Site
+from rayfix.methods.radiomap.map import Noise
+from rayfix.methods.tracker.model import Settings
 from rayfix.site.stream import NOT_HEARD
-from rayfix_codegen.program import Memory
+from rayfix_codegen.ops.atlas import PAGE_BYTES, without_atlas
+from rayfix_codegen.program import Memory, constant
 from support.kernels import assert_kernels_match
-
-
-def tracker_of(width_m, depth_m, cell_m, anchors, floors=1, period_s=1.0, noise=None, settings=None):
-    """Each anchor is loudest at a random cell. The first is flat, and the last is unused."""
-    outline = [[0, 0], [width_m, 0], [width_m, depth_m], [0, depth_m]]
-    desk = [[0, 0], [2, 0], [2, 2], [0, 2]]
-    site = Site(name="box", floors=[{"id": f"{n}", "outline": outline, "obstacles": [desk]} for n in range(floors)])
-    grid = make_grid(site, areas := floor_areas(site, np.zeros((0, 3))), cell_m)
-    outside_m = outside_places(areas, cell_m)[::7]
-    beside = [np.insert(outside_m[:, :2], 2, floor, axis=1) for floor in range(floors)]
-    places = np.vstack([grid.places, *beside]) * [1, 1, 8]
-    apart_m = np.linalg.norm(places[:, None] - np.random.default_rng(0).choice(places[: len(grid)], anchors), axis=2)
-    dbm = np.where(np.arange(anchors) == 0, -120, -40 - 30 * np.log10(1 + apart_m)).clip(-120, -5)
-    used, outside = np.arange(anchors) != max(anchors - 1, 1), Outside(outside_m, dbm[len(grid) :])
-    radio_map = RadioMap(grid, dbm[: len(grid)], used, noise or Noise(), outside)
-    labels = np.arange(floors), np.full(floors, -1)
-    return Tracker(model=TrackerModel(radio_map, period_s, grid.floor, *labels, settings or Settings()))
+from support.trackers import tracker_of
 
 
 def eventful(tracker, rng, periods=24):
@@ -50,6 +32,7 @@ def eventful(tracker, rng, periods=24):
     "shape",
     [
         pytest.param({"width_m": 12, "depth_m": 7, "cell_m": 1, "anchors": 8, "floors": 3}, id="floors"),
+        pytest.param({"width_m": 40, "depth_m": 9, "cell_m": 1, "anchors": 40}, id="anchors come and go"),
         pytest.param({"width_m": 1, "depth_m": 1, "cell_m": 1, "anchors": 1}, id="one cell"),
         pytest.param({"width_m": 599, "depth_m": 4, "cell_m": 1, "anchors": 3}, id="long"),
         pytest.param({"width_m": 6, "depth_m": 4, "cell_m": 0.7, "anchors": 5, "period_s": 0.1}, id="quick"),
@@ -75,8 +58,22 @@ def test_the_trackers_kernels_match_and_never_overflow(shape):
     assert (fixes[:, 4] > 0).all()
 
 
+def test_an_atlas_whose_pages_lie_anywhere_gives_the_same_fixes():
+    tracker, rng = tracker_of(30, 6, 1, 30), np.random.default_rng(7)
+    program, rssi = tracker.lower((0, 0)), eventful(tracker, rng, periods=4)[:30]
+    (atlas, starts, _), (_, pages) = tracker.atlas.fields, without_atlas(program)
+    order = rng.permutation(len(pages))
+    flash = constant("atlas", "uint8", np.frombuffer(b"".join(pages[page] for page in order), np.uint8))
+    scattered = program.replacing({atlas: flash, starts: constant("pages", "int32", PAGE_BYTES * np.argsort(order))})
+    fixes = assert_kernels_match(scattered, rssi=rssi, up=np.ones_like(rssi))["fix"]
+    state = program.start(1)
+    whole = [program.run(state, rssi=row, up=np.ones_like(row))["fix"][0] for row in rssi[:, None]]
+    np.testing.assert_array_equal(fixes, whole)
+    assert len(pages) > 5
+
+
 def test_a_batch_gives_what_each_tag_gives_alone():
-    tracker, rng = tracker_of(12, 7, 1, 8, floors=2), np.random.default_rng(2)
+    tracker, rng = tracker_of(12, 7, 1, 30, floors=2), np.random.default_rng(2)
     program, rssi = tracker.lower((0, 0)), eventful(tracker, rng)
     tags = np.stack([rssi, np.roll(rssi, 40, axis=0), rssi[::-1]], axis=1)
 

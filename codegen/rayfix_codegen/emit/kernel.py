@@ -132,6 +132,8 @@ class _Folder(ast.NodeTransformer):
                 return ast.Constant(FOLDS[type(node.op)](node.left.value, node.right.value))
             if node.right.value == NEUTRAL.get(type(node.op)):
                 return node.left
+            if isinstance(node.op, ast.FloorDiv) and literal(node.right).bit_count() == 1:
+                return ast.BinOp(node.left, ast.RShift(), ast.Constant(literal(node.right).bit_length() - 1))
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:

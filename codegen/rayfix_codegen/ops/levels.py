@@ -19,7 +19,7 @@ class HoldPeaks(Op):
     values: Buffer
     enabled: Buffer
     wanted: Buffer
-    """A constant. An input counts only if it is enabled and wanted, and `live` says which are."""
+    """An input counts only if it is enabled and wanted, and `live` says which are."""
     recent: Buffer
     """State: rows of earlier values less ABSENT, newest first."""
     held: int

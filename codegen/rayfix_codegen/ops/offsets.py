@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rayfix_codegen.ops.atlas import EXPECTED, AtlasOp
 from rayfix_codegen.ops.grid import EXCESS_PER_LEVEL, LARGEST_OFFSET, MOST_COST
 from rayfix_codegen.ops.levels import ABSENT, active
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
@@ -18,7 +19,7 @@ WEIGHTLESS = 160
 
 
 @dataclass(frozen=True)
-class ChooseOffset(Op):
+class ChooseOffset(AtlasOp):
     """Give the offset, and its worth, starting afresh for a new item or one whose levels have all stepped.
 
     A new item's offset is how far its mean level is outside the usual range.
@@ -29,8 +30,8 @@ class ChooseOffset(Op):
     lowest: Buffer
     highest: Buffer
     """The usual range of the mean level less ABSENT, for each count from 1."""
-    expected: Buffer
-    """As for MatchLevels."""
+    inputs: Buffer
+    """Of each level."""
     cell: Buffer
     """The likeliest, in the last run that had levels."""
     least_step: int
@@ -41,15 +42,12 @@ class ChooseOffset(Op):
     offset: Buffer
     worth: Buffer
 
-    @property
-    def cells(self) -> int:
-        return self.expected.size // self.levels.size
-
     def run(self, memory: Memory) -> None:
         rows = active(memory, self.count)
         count, seen, mean = (memory[buffer][rows, 0] for buffer in (self.count, self.seen, self.mean))
         levels = memory[self.levels][rows].clip(max=0).astype(np.int32) - ABSENT
-        expected = memory[self.expected].reshape(-1, self.cells).T[memory[self.cell][rows, 0]] * (levels != 0)
+        expected = self.bytes_at(self.starts(memory[self.cell][rows]) + EXPECTED + memory.rows(self.inputs, rows))
+        expected *= levels != 0
         total = levels.sum(axis=1) + (count >> 1)
         first = total // count - (total // count).clip(memory[self.lowest][count - 1], memory[self.highest][count - 1])
         now = np.where(seen == 0, first, (total - expected.sum(axis=1, dtype=np.int32)) // count)
@@ -63,17 +61,19 @@ class ChooseOffset(Op):
 
     @staticmethod
     def kernel(
-        count: Ints, levels: Ints, lowest: Ints, highest: Ints, expected: Ints, cells: int, cell: Ints,
-        least_step: int, step_squared: int, seen: Ints, mean: Ints, offset: Ints, worth: Ints,
+        atlas: Ints, pages: Ints, width: int, page_bits: int, count: Ints, levels: Ints, lowest: Ints, highest: Ints,
+        inputs: Ints, cell: Ints, least_step: int, step_squared: int, seen: Ints, mean: Ints, offset: Ints,
+        worth: Ints,
     ) -> None:  # fmt: skip
         if count[0] == 0:
             return
         total = count[0] >> 1
         lacking = 0
+        at = pages[cell[0] >> page_bits] + (cell[0] & (1 << page_bits) - 1) * width + EXPECTED
         for index in range(len(levels)):
             if levels[index] != ABSENT:
                 total += min(levels[index], 0) - ABSENT
-                lacking += 128 - expected[index * cells + cell[0]]
+                lacking += 128 - atlas[at + inputs[index]]
         if seen[0]:
             now = (total + lacking) // count[0] - 128
             step = abs(now - ((mean[0] + MEAN_PER_LEVEL // 2) >> 9))
@@ -96,6 +96,7 @@ class WeighCells(Op):
     """
 
     count: Buffer
+    cells: Buffer
     belief: Buffer
     caution: int
     """The 256ths of the belief's costs that count."""
@@ -118,13 +119,13 @@ class WeighCells(Op):
         penalties = memory[self.penalties].take(sizes, mode="clip")
         costs = np.where(costs < WEIGHTLESS, costs + penalties, 2 * MOST_COST + WEIGHTLESS)
         memory[self.weights][rows] = memory[self.by_cost].take(costs - costs.min(axis=1, keepdims=True), mode="clip")
-        memory[self.cell][rows, 0] = costs.argmin(axis=1)
+        memory[self.cell][rows, 0] = memory[self.cells][rows, costs.argmin(axis=1)]
         memory[self.excess][rows] = excess
 
     @staticmethod
     def kernel(
-        count: Ints, belief: Ints, caution: int, offset: Ints, excess: Ints, penalties: Ints, by_cost: Ints,
-        weights: Ints, cell: Ints,
+        count: Ints, cells: Ints, belief: Ints, caution: int, offset: Ints, excess: Ints, penalties: Ints,
+        by_cost: Ints, weights: Ints, cell: Ints,
     ) -> None:  # fmt: skip
         if count[0] == 0:
             return
@@ -138,7 +139,7 @@ class WeighCells(Op):
                 cost += penalties[min(size, len(penalties) - 1)]
                 if cost < least:
                     least = cost
-                    cell[0] = index
+                    cell[0] = cells[index]
             else:
                 cost = 2 * MOST_COST + WEIGHTLESS
             weights[index] = cost

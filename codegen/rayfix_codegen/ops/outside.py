@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rayfix_codegen.ops.atlas import COST, EXPECTED, AtlasOp
 from rayfix_codegen.ops.grid import LARGEST_OFFSET, LEVEL_ROWS
 from rayfix_codegen.ops.levels import ABSENT, active
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
@@ -16,8 +17,8 @@ MOST_RUNS = 16
 
 
 @dataclass(frozen=True)
-class WeighOutside(Op):
-    """Give the log odds of the place outside that best explains this run's levels, against the likeliest cell.
+class WeighOutside(AtlasOp):
+    """Give the log odds of the guide's place outside that best explains this run's levels, against the likeliest cell.
 
     Each is tried with the offset that suits it: the mean of the levels less the expected ones, rounded.
     """
@@ -25,10 +26,15 @@ class WeighOutside(Op):
     count: Buffer
     levels: Buffer
     live: Buffer
-    inside: Buffer
-    outside: Buffer
-    """The expected levels in the cells and at the places, each as for MatchLevels."""
+    inputs: Buffer
+    """Of each level."""
     cell: Buffer
+    guide: Buffer
+    skipped: int
+    places: int
+    """The guide has so many places, after `skipped` cells."""
+    first_place: int
+    """The number of the first row that is a place."""
     misfits: Buffer
     """The cost of a level, by its distance from the expected one: a row for the cell, then one for the places."""
     matches: Buffer
@@ -39,74 +45,73 @@ class WeighOutside(Op):
     """The most that an offset below 0 costs outside, where an item may be further off than any of the places."""
     handicaps: Buffer
     """What being outside costs, for each count from 1."""
-    place_costs: Buffer
     odds: Buffer
     place: Buffer
-
-    @property
-    def cells(self) -> int:
-        return self.inside.size // self.levels.size
-
-    @property
-    def places(self) -> int:
-        return self.outside.size // self.levels.size
 
     def run(self, memory: Memory) -> None:
         rows = active(memory, self.count)
         count, live = memory[self.count][rows], memory[self.live][rows, None]
-        levels = memory[self.levels][rows, None].clip(max=0).astype(np.int16) - ABSENT
-        expected = np.empty((len(rows), self.places + 1, self.levels.size), np.int16)
-        expected[:, 0] = memory[self.inside].reshape(-1, self.cells).T[memory[self.cell][rows, 0]]
-        expected[:, 1:] = memory[self.outside].reshape(-1, self.places).T
+        levels = memory[self.levels][rows, None].clip(max=0).astype(np.int32) - ABSENT
+        places = self.words_at(memory[self.guide][rows] + 2 * (self.skipped + np.arange(self.places)))
+        starts = self.starts(np.hstack([memory[self.cell][rows], places]))
+        expected = self.bytes_at(starts[..., None] + EXPECTED + memory.rows(self.inputs, rows)[:, None])
         offsets = (((levels - expected) * (levels != 0)).sum(axis=2) + (count >> 1)) // count
         offsets = offsets.clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-        expected += offsets[:, :, None].astype(np.int16)
+        expected += offsets[:, :, None].astype(np.int32)
         missing = (memory[self.matches][LEVEL_ROWS:] >> 16).take(expected + LARGEST_OFFSET) * live
         sizes = np.minimum(np.abs(levels - expected), self.misfits.size // 2 - 1)
         sizes[:, 1:] += self.misfits.size // 2
         costs = np.where(levels, memory[self.misfits].take(sizes), missing).sum(axis=2)
         penalties = memory[self.penalties].take(2 * np.abs(offsets), mode="clip")
         costs += np.where((offsets < 0) & (np.arange(self.places + 1) > 0), penalties.clip(max=self.farther), penalties)
-        costs[:, 1:] += memory[self.place_costs]
+        costs[:, 1:] += self.bytes_at(starts[:, 1:] + COST)
         memory[self.odds][rows, 0] = costs[:, 0] - costs[:, 1:].min(axis=1) - memory[self.handicaps][count[:, 0] - 1]
-        memory[self.place][rows, 0] = costs[:, 1:].argmin(axis=1)
+        memory[self.place][rows, 0] = places[np.arange(len(rows)), costs[:, 1:].argmin(axis=1)] - self.first_place
 
     @staticmethod
     def kernel(
-        count: Ints, levels: Ints, live: Ints, inside: Ints, cells: int, outside: Ints, places: int, cell: Ints,
-        misfits: Ints, matches: Ints, penalties: Ints, farther: int, handicaps: Ints, place_costs: Ints, odds: Ints,
-        place: Ints,
+        atlas: Ints, pages: Ints, width: int, page_bits: int, count: Ints, levels: Ints, live: Ints, inputs: Ints,
+        cell: Ints, guide: Ints, skipped: int, places: int, first_place: int, misfits: Ints, matches: Ints,
+        penalties: Ints, farther: int, handicaps: Ints, odds: Ints, place: Ints,
     ) -> None:  # fmt: skip
         if count[0] == 0:
             return
+        heard = count[0] >> 1
+        for index in range(len(levels)):
+            if levels[index] != ABSENT:
+                heard += min(levels[index], 0) - 2 * ABSENT
         least = 1 << 28
         for tried in range(places + 1):
-            total = count[0] >> 1
+            at = guide[0] + 2 * (skipped + tried - 1)
+            number = atlas[at] | atlas[at + 1] << 8 if tried else cell[0]
+            at = pages[number >> page_bits] + (number & (1 << page_bits) - 1) * width + EXPECTED
+            total = heard
             for index in range(len(levels)):
                 if levels[index] != ABSENT:
-                    expected = outside[index * places + tried - 1] if tried else inside[index * cells + cell[0]]
-                    total += min(levels[index], 0) - 2 * ABSENT - expected
+                    total -= atlas[at + inputs[index]]
             offset = total // count[0] + ABSENT
             offset = max(-LARGEST_OFFSET, min(offset, LARGEST_OFFSET))
             size = 2 * abs(offset)
             cost = penalties[min(size, len(penalties) - 1)]
+            first = 0
             if tried:
-                cost = (min(cost, farther) if offset < 0 else cost) + place_costs[tried - 1]
+                cost = (min(cost, farther) if offset < 0 else cost) + atlas[at + COST - EXPECTED]
+                first = len(misfits) // 2
             for index in range(len(levels)):
                 if cost >= least:
                     break
-                expected = outside[index * places + tried - 1] if tried else inside[index * cells + cell[0]]
+                expected = atlas[at + inputs[index]] + offset
                 if levels[index] != ABSENT:
-                    size = min(levels[index], 0) - ABSENT - expected - offset
+                    size = min(levels[index], 0) - ABSENT - expected
                     size = abs(size)
-                    cost += misfits[min(size, len(misfits) // 2 - 1) + (len(misfits) // 2 if tried else 0)]
+                    cost += misfits[first + min(size, len(misfits) // 2 - 1)]
                 elif live[index]:
-                    cost += matches[LEVEL_ROWS + LARGEST_OFFSET + expected + offset] >> 16
+                    cost += matches[LEVEL_ROWS + LARGEST_OFFSET + expected] >> 16
             if tried == 0:
                 odds[0] = cost - handicaps[count[0] - 1]
             elif cost < least:
                 least = cost
-                place[0] = tried - 1
+                place[0] = number - first_place
         odds[0] -= least
 
 

@@ -1,4 +1,4 @@
-"""Bring the tracker and the network of model formats 1 and 2 to today's operations."""
+"""Bring the tracker of model formats 1 to 3, and the network of 1 and 2, to today's operations."""
 
 import logging
 from dataclasses import replace
@@ -15,13 +15,15 @@ from rayfix.site.schema import Site
 
 logger = logging.getLogger(__name__)
 
+CURRENT_SINCE = {"Mlp": 3, "Tracker": 4}
+"""The first format in which each kind of locator has today's operations."""
 PEAKS_SHARE = 0.3
 PEAK_ABOVE_MEAN_DB = 0.5
 """The old network's slow mean of levels is about that share of the peaks' mean and the rest the level, less this."""
 
 
 def needs_migration(version: int, manifest: dict[str, Any]) -> bool:
-    return version < 3 and manifest["locator"]["kind"] in ("Tracker", "Mlp")
+    return version < CURRENT_SINCE.get(manifest["locator"]["kind"], 0)
 
 
 def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def migrated_fields(site: Site, fields: dict[str, Any]) -> dict[str, Any]:
         locator = _migrated_network(site, locator)
     program, options = locator.lower(fields["origin_m"]), Options(board=fields["board"], tags=fields["tags"])
     assert program
-    # Today's program keeps more for each tag.
+    # Today's program may keep more for each tag.
     while options.tags > 1 and memory_used(program, site, options) > 1:
         options = replace(options, tags=options.tags - 1)
     if options.tags < fields["tags"]:

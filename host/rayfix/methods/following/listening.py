@@ -102,13 +102,17 @@ class Listener:
         )
 
     @cached_property
+    def peaks(self) -> Buffer:
+        return Buffer("peaks", "uint8", 2 * len(self.used), "state")
+
+    @cached_property
     def usual(self) -> Buffer:
         return Buffer("usual_levels", "uint16", len(self.used), "state")
 
     @cached_property
     def ops(self) -> tuple[Op, ...]:
         levels, tick = self.hold.levels, second_periods(self.period_s)
-        clock, blocks = Buffer("clock", "uint16", 2, "state"), Buffer("peaks", "uint8", 2 * levels.size, "state")
+        clock, blocks = Buffer("clock", "uint16", 2, "state"), self.peaks
         unrest, slow = scalar("unrest", "state"), scalar("slow")
         thresholds = (round(db * 2**FRACTION_BITS) for db in (self.calm_db, RAMP_DB, SLOW_TAG_DB, RESTED_DB))
         calm, ramp, allowance, hysteresis = thresholds

@@ -27,6 +27,10 @@ class StagedLocator(Locator):
         """The origin of the integer stages, when the core runs in floating point."""
         return 0, 0
 
+    def listening(self) -> Sequence[Op]:
+        """Return the first stage, as the integer core needs it."""
+        return self.listener.ops
+
     @abstractmethod
     def core(self, origin_m: tuple[int, int]) -> Sequence[Op]: ...
 
@@ -38,7 +42,7 @@ class StagedLocator(Locator):
     def reporting(self, origin_m: tuple[int, int]) -> Sequence[Op]: ...
 
     def lower(self, origin_m: tuple[int, int]) -> Program:
-        return self._program(*self.core(origin_m), *self.reporting(origin_m))
+        return self._program(*self.listening(), *self.core(origin_m), *self.reporting(origin_m))
 
     def start(self, tags: int) -> State:
         return self._integer_stages.start(tags)
@@ -58,7 +62,7 @@ class StagedLocator(Locator):
 
     @cached_property
     def _integer_stages(self) -> Program:
-        return self._program(*self.reporting(self.middle_m))
+        return self._program(*self.listener.ops, *self.reporting(self.middle_m))
 
     def _program(self, *ops: Op) -> Program:
-        return Program("locate", locating_arguments(len(self.listener.used)), (*self.listener.ops, *ops))
+        return Program("locate", locating_arguments(len(self.listener.used)), ops)

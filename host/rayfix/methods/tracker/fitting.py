@@ -21,7 +21,7 @@ from rayfix.methods.tracker.calibration import calibrate
 from rayfix.methods.tracker.filter import Filter
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.methods.tracker.model import TrackerModel
-from rayfix.methods.tracker.tuning import simulated_walks, tune
+from rayfix.methods.tracker.tuning import LARGEST_SETTINGS, simulated_walks, tune
 from rayfix.methods.unlabelled import Unlabelled
 from rayfix.methods.visits import follow_samples
 from rayfix.text import counted
@@ -38,8 +38,8 @@ def fitting_cell_m(study: Study, options: Options) -> float:
     """Return the side of the finest cells that the board has room for."""
 
     def fits(cell_cm: int) -> bool:
-        program = Tracker(model=_untuned(study, study.blank_map(cell_cm / 100))).lower((0, 0))
-        return memory_used(program, study.site, options) <= 1
+        model = replace(_untuned(study, study.blank_map(cell_cm / 100)), settings=LARGEST_SETTINGS)
+        return memory_used(Tracker(model=model).lower((0, 0)), study.site, options) <= 1
 
     coarsest_m = max(min(COARSEST_CELL_M, np.sqrt(study.area_m2 / FEWEST_CELLS)), study.finest_cell_m)
     if options.board == ANY_BOARD:

@@ -10,7 +10,7 @@ from rayfix.methods.radiomap.fitting import Fitted
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.radiomap.rehearsal import Tracks, aged, errors_m, play, simulate, tuning_tracks
 from rayfix.methods.tracker.filter import Filter
-from rayfix.methods.tracker.model import TrackerModel
+from rayfix.methods.tracker.model import Settings, TrackerModel
 from rayfix_codegen.storage import Array
 
 Rehearsal = list[tuple[RadioMap, Tracks]]
@@ -28,6 +28,8 @@ MOTION_CHOICES = {
     "lead_s": (0.0, 0.35, 0.7, 1.1),
     "furniture": (0.5, 1.0, 1.5),
 }
+LARGEST_SETTINGS = Settings(speed_m_s=max(MOTION_CHOICES["speed_m_s"]))
+"""Those that take a board the most memory: a faster flow reaches more cells."""
 LEAST_GAIN = 0.025
 """A setting moves only if the error falls by this much more than the standard error of that fall."""
 SIMULATED_PERIODS = 40
