@@ -26,25 +26,27 @@ MOST_INSTRUCTIONS_PER_TABLE_BYTE = 100
 
 DRIVER = """
 uint8_t afresh[{rows}];
+int32_t tracks[{rows}];
 {declarations}
 
 void run(int32_t count)
 {{
-    static {function}_state state;
+    static {function}_state states[{tracks}];
     static {function}_work work;
     for (int32_t row = 0; row < count; row++) {{
+        {function}_state *state = &states[tracks[row]];
         if (afresh[row])
-            __builtin_memset(&state, 0, sizeof state);
-        {function}({arguments}, &state, &work);
+            __builtin_memset(state, 0, sizeof *state);
+        {function}({arguments}, state, &work);
     }}
 }}
 """
 
 
 class CompiledProgram:
-    """Runs a program many times in a row, carrying its state from each run to the next."""
+    """Runs a program many times in a row, carrying the state of each of some tracks from run to run."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, tracks: int = 1) -> None:
         tables: dict[str, Array] = {}
 
         def declare_empty(name: str, values: Array, target: Target) -> str:
@@ -53,10 +55,11 @@ class CompiledProgram:
             return f"{values.dtype}_t {name}[{values.size}];"
 
         library = emit_c("model", [program], declare=declare_empty)
-        self._sandbox = Sandbox(compile_module(library.header, library.source + _driver(program)))
+        self._sandbox = Sandbox(compile_module(library.header, library.source + _driver(program, tracks)))
         for name, values in tables.items():
             self._sandbox.array(name, values.dtype.name, values.size)[:] = values
         self._afresh = self._sandbox.array("afresh", "uint8", RUNS_PER_CALL)
+        self._tracks = self._sandbox.array("tracks", "int32", RUNS_PER_CALL)
         self._arguments = {
             buffer.name: self._sandbox.array(f"{buffer.name}_rows", buffer.dtype, RUNS_PER_CALL, buffer.size)
             for buffer in program.arguments
@@ -64,13 +67,17 @@ class CompiledProgram:
         self._outputs = program.having("output")
         self._most_instructions = MOST_INSTRUCTIONS + MOST_INSTRUCTIONS_PER_TABLE_BYTE * program.bytes("constant")
 
-    def run(self, afresh: Array, /, **inputs: Array) -> dict[str, Array]:
-        """Run once for each row of the inputs, and return the outputs. The state is cleared where `afresh` is true."""
+    def run(self, afresh: Array, tracks: Array | None = None, /, **inputs: Array) -> dict[str, Array]:
+        """Run once for each row of the inputs, and return the outputs.
+
+        Each row is of the first track, unless `tracks` says. Its state is first cleared where `afresh` is true.
+        """
         outputs = {buffer.name: np.zeros((len(afresh), buffer.size), buffer.dtype) for buffer in self._outputs}
         for start in range(0, len(afresh), RUNS_PER_CALL):
             count = min(RUNS_PER_CALL, len(afresh) - start)
             rows = slice(start, start + count)
             self._afresh[:count] = afresh[rows]
+            self._tracks[:count] = 0 if tracks is None else tracks[rows]
             for name, values in (inputs | outputs).items():
                 self._arguments[name][:count] = values[rows]
             self._sandbox.run(count, count * self._most_instructions)
@@ -79,10 +86,11 @@ class CompiledProgram:
         return outputs
 
 
-def _driver(program: Program) -> str:
+def _driver(program: Program, tracks: int) -> str:
     declarations = [f"{b.dtype}_t {b.name}_rows[{RUNS_PER_CALL}][{b.size}];" for b in program.arguments]
     return DRIVER.format(
         rows=RUNS_PER_CALL,
+        tracks=tracks,
         function=f"model_{program.name}",
         declarations="\n".join(declarations),
         arguments=", ".join(f"{buffer.name}_rows[row]" for buffer in program.arguments),

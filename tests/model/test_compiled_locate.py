@@ -10,6 +10,7 @@ import pytest
 from rayfix import load_site
 from rayfix.methods.visits import Visits
 from rayfix.model import locating
+from rayfix.model.tracks import CompiledTracks, Tracks
 from rayfix.site.stream import HealthChanges, Stream
 from rayfix_codegen import wasm
 from support.methods import trained
@@ -64,14 +65,24 @@ def test_only_a_long_file_pays_for_compiling(model, compiled):
 
 def test_numpy_keeps_the_work_that_it_does_sooner(model, compiled, monkeypatch):
     monkeypatch.setattr(locating, "OPERATIONS_PER_COMPILATION", 0)
-    monkeypatch.setattr(locating, "LARGE_TABLE_BYTES", 0)
-    model.locate(pd.concat(history(5).assign(tag=f"t{tag}") for tag in range(locating.MANY_TAGS)))
-    assert not compiled
     model.locate(history(5))
     assert len(compiled) == 1
     monkeypatch.setattr(locating, "MANY_LOOK_UPS", 0)
     model.locate(history(5))
     assert len(compiled) == 1
+
+
+def test_a_running_host_follows_tags_on_the_c_as_numpy_would(site):
+    """Tags skip periods, and slots pass to other tags."""
+    model, random = trained(site, "tracker"), np.random.default_rng(1)
+    compiled, defined = model.tracks(8), Tracks(model.stepper(), 8)
+    assert isinstance(compiled, CompiledTracks)
+    for _ in range(30):
+        slots, leaving = random.permutation(8)[:5].tolist(), int(random.integers(8))
+        rssi, up = random.integers(-90, -50, (5, 6), np.int8), np.ones((5, 6), np.uint8)
+        np.testing.assert_array_equal(compiled.step(slots, rssi, up), defined.step(slots, rssi, up))
+        compiled.forget(leaving)
+        defined.forget(leaving)
 
 
 def test_a_computer_that_cannot_compile_says_so_and_gives_the_same_fixes(model, monkeypatch, caplog):

@@ -7,7 +7,8 @@ import numpy as np
 
 from rayfix.legend import Legend
 from rayfix.methods.visits import Visits
-from rayfix.model.steppers import IntegerStepper
+from rayfix.model.steppers import FloatStepper, IntegerStepper
+from rayfix.model.tracks import CompiledTracks, Tracks
 from rayfix_codegen.errors import CodegenError
 from rayfix_codegen.ops.likelihood import CheapestCell
 from rayfix_codegen.program import Program
@@ -17,11 +18,12 @@ logger = logging.getLogger(__name__)
 
 OPERATIONS_PER_COMPILATION = 8000
 """NumPy runs about so many, on however few tags, in the time that compiling takes."""
-LARGE_TABLE_BYTES = 2**19
-MANY_TAGS = 16
+OPERATIONS_PER_FIX = 1
+"""What each further tag in a step costs it."""
 MANY_LOOK_UPS = 10_000
 BLOCK_FIXES = 4096
 CHUNK_FIXES = 100_000
+SLOWLY = "locating slowly, with NumPy, as the model's C can't run on this computer: %s"
 
 
 def run_program(program: Program, visits: Visits) -> Array:
@@ -30,20 +32,29 @@ def run_program(program: Program, visits: Visits) -> Array:
         try:
             return run_compiled(program, visits)
         except CodegenError as error:
-            logger.warning("locating slowly, with NumPy, as the model's C can't run on this computer: %s", error)
+            logger.warning(SLOWLY, error)
     return visits.follow(IntegerStepper(program), np.int32)
 
 
+def start_tracks(stepper: IntegerStepper | FloatStepper, slots: int) -> Tracks | CompiledTracks:
+    """Follow tags for as long as they come, which is always worth compiling for."""
+    if isinstance(stepper, IntegerStepper) and _is_faster_compiled(stepper.program):
+        try:
+            return CompiledTracks(stepper.program, slots)
+        except CodegenError as error:
+            logger.warning(SLOWLY, error)
+    return Tracks(stepper, slots)
+
+
+def _is_faster_compiled(program: Program) -> bool:
+    """In a search of many cells, NumPy remembers look-ups that C repeats."""
+    searches = [op for op in program.ops if isinstance(op, CheapestCell)]
+    return all(search.neighbours.size * search.levels.size <= MANY_LOOK_UPS for search in searches)
+
+
 def _gains_from_compiling(program: Program, visits: Visits) -> bool:
-    if visits.steps * len(program.ops) < OPERATIONS_PER_COMPILATION:
-        return False
-    searches = [op for op in program.ops if isinstance(op, CheapestCell)]  # NumPy remembers look-ups that C repeats
-    if any(search.neighbours.size * search.levels.size > MANY_LOOK_UPS for search in searches):
-        return False
-    if program.bytes("constant") < LARGE_TABLE_BYTES:
-        return True
-    # NumPy takes many tags through a large table at once, in less time than C takes them one by one.
-    return int((visits.ages() == 0).sum()) < MANY_TAGS * visits.steps
+    work = visits.steps * len(program.ops) + len(visits.period) * OPERATIONS_PER_FIX
+    return work >= OPERATIONS_PER_COMPILATION and _is_faster_compiled(program)
 
 
 def run_compiled(program: Program, visits: Visits) -> Array:

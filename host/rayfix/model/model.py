@@ -16,9 +16,10 @@ from rayfix.methods import import_locators
 from rayfix.methods.base import Locator
 from rayfix.methods.visits import Visits
 from rayfix.model.archive import Contents, cause, read_archive, write_archive
-from rayfix.model.locating import fix_columns, run_program
+from rayfix.model.locating import fix_columns, run_program, start_tracks
 from rayfix.model.migration import migrated_fields, migrated_manifest, needs_migration
 from rayfix.model.steppers import FloatStepper, IntegerStepper, zone_finder
+from rayfix.model.tracks import CompiledTracks, Tracks
 from rayfix.records import Fix
 from rayfix.site.readers import without_readers
 from rayfix.site.readings import read_readings
@@ -69,6 +70,10 @@ class Model:
         if self.program and not floating:
             return IntegerStepper(self.program)
         return FloatStepper(self.locator, self.origin_m, zone_finder(self.site, self.locator, self.origin_m))
+
+    def tracks(self, slots: int) -> Tracks | CompiledTracks:
+        """Return what follows so many tags at once, period by period."""
+        return start_tracks(self.stepper(), slots)
 
     def locate(self, readings: TableSource, *, floating: bool = False, smooth: bool = False) -> pd.DataFrame:
         """Return the fixes for a CSV file or a data frame of readings: time, tag, x, y, floor, zone, radius, age."""
