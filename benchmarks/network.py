@@ -52,7 +52,7 @@ def record_readers(site, rows):
 
         def record(packet, sender, to=None):
             if sender != "gateway":
-                recording.extend(struct.pack("<IBB", network.now_ms, sender, len(packet)) + packet)
+                recording.extend(struct.pack("<IBH", network.now_ms, sender, len(packet)) + packet)
             carry(packet, sender, to)
 
         def advertise():

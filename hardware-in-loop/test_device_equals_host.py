@@ -1,12 +1,16 @@
 """Flashed and monitored by the real commands, a board gives the very bytes that `rayfix locate` prints."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
-from rayfix import train
+from rayfix import load_site, train
+from rayfix.radio.simulator import Simulator
 from support.sites import two_floor_site
 from support.tools import rayfix
 
+CARE_HOME = Path(__file__).parent.parent / "benchmarks" / "care-home"
 DAY_S = 86_400
 SITES = ["tetam", "library", "hcxy", "cetc", "guelph"]
 FORMATS = ["native", "viper"]
@@ -92,6 +96,18 @@ def test_interleaved_tags_and_reused_slots(flash, trained, tmp_path_factory, met
     returning = crowd.assign(time=crowd["time"] + 32)
     fixes = flash(trained(site, method, tags=3, folds=0), form)(pd.concat([crowd, strangers, returning]))
     assert fixes["tag"].nunique() == 6
+
+
+@pytest.mark.parametrize("form", NATIVE_FIRST)
+def test_an_atlas_that_is_too_large_for_ram_with_tags_that_walk_and_jump(flash, tmp_path, form):
+    site = load_site(CARE_HOME).kept_in(None).model_copy(update={"tags": ()})
+    simulator, model = Simulator(site), train(site, no_survey=True, board="pico", tags=4, folds=0)
+    assert model.program.bytes("constant") > 120_000
+    model.save(tmp_path / "model.rayfix")
+    tracks = [{f"tag-{tag}": simulator.walk(4, floor=(tag + turn) % 3) for tag in range(3)} for turn in (0, 1)]
+    readings = pd.concat(simulator.readings(tracks[turn], 1.0, start_s=5 * turn) for turn in (0, 1))
+    fixes = flash(tmp_path / "model.rayfix", form)(readings)
+    assert (fixes.groupby("tag")["floor"].nunique() == 2).all()
 
 
 @pytest.mark.slow

@@ -6,7 +6,9 @@ The rest of byte 2 is the signal strength without its sign, and the rest of byte
 
 SIZE = 4
 BATCH = 192
-"""The most readings that a gateway takes at once."""
+"""The most readings in a line or a packet."""
+PACKED_BATCH = 512
+"""The most in a line of the host's that packs them, and so the most that a gateway takes at once."""
 TAG_NUMBERS = 1024
 ANCHOR_NUMBERS = 512
 AGE_STEP_MS = 25

@@ -7,17 +7,22 @@ from dataclasses import dataclass
 
 from rayfix_codegen.program import Program
 
-SLOT_BYTES = 170
-"""A tag slot's name, its places in the tables, and MicroPython's headers for its buffers."""
+SLOT_BYTES = 52
+"""A tag slot's places in the tables, and MicroPython's header for its state."""
+NAME_BYTES = 48
+"""A name that the host gives a tag. That of a listed tag is there already."""
 LISTED_TAG_BYTES = 130
 READER_BYTES = 472
 OWN_RADIO_BYTES = 18 * 1024
 OWN_RADIO_TAG_BYTES = 110
 """Its place in the list of tags, and in the copies that unsealing a new list takes."""
 TEXT_COPIES = 2
-"""A text is kept as it was read from the configuration, and as it is sent."""
+"""A name is kept as it was read from the configuration, and as it is sent."""
 LONG_NAME_BYTES = 48
 SLOTS_IN_MARGIN = 100
+FIX_BACKLOG_BYTES = 16 * 1024
+SHORT_BACKLOG_BYTES = (2 * 1024, 6 * 1024)
+BACKLOG_SLOT_BYTES = 128
 AVR_SLOT_BYTES = 136
 """A tag's name, in its slot and beside its number, and their flags."""
 
@@ -44,12 +49,23 @@ class Radios:
 def micropython_bytes(program: Program | None, slots: int, anchors: int, description_bytes: int) -> int:
     """Without the program's code and constants, and without radios."""
     state_bytes, scratch_bytes = (program.bytes("state"), program.bytes("scratch")) if program else (0, 0)
-    return slots * (state_bytes + 2 * anchors + SLOT_BYTES) + scratch_bytes + TEXT_COPIES * description_bytes
+    return slots * (state_bytes + 2 * anchors + SLOT_BYTES + NAME_BYTES) + scratch_bytes + description_bytes
 
 
 def long_name_bytes(slots: int) -> int:
     """What it adds if the host names tags with 64 bytes each. The firmware's margin has room for the first of those."""
     return LONG_NAME_BYTES * max(0, slots - SLOTS_IN_MARGIN)
+
+
+def backlog_cut_bytes(slots: int) -> int:
+    """What the backlog of fixes gives up, on a board that is otherwise full."""
+    least, most = SHORT_BACKLOG_BYTES
+    return FIX_BACKLOG_BYTES - max(least, min(BACKLOG_SLOT_BYTES * slots, most))
+
+
+def with_radios_bytes(slots: int, radios: Radios) -> int:
+    """What radios add to `micropython_bytes`."""
+    return radios.bytes - NAME_BYTES * min(slots, radios.tags)
 
 
 def avr_bytes(program: Program, slots: int, anchors: int) -> int:

@@ -9,6 +9,7 @@ import pytest
 
 from rayfix import RayfixError, load_model
 from rayfix.deploy.compiling import write_module
+from rayfix.gateway_memory import backlog_cut_bytes
 from rayfix_codegen.boards import BOARDS
 from rayfix_codegen.mpy.compilers import ARCHITECTURES
 from support.tools import need, rayfix
@@ -42,7 +43,8 @@ def test_a_tight_budget_gets_compact_code_and_a_tighter_one_a_refusal(model, tmp
         return float(re.search(r"RAM: ([\d.]+) KB", write_module(loaded, board, tmp_path / "fits", **options))[1])
 
     def leaving(kilobytes):
-        return dataclasses.replace(pico, ram_bytes=pico.firmware_bytes + round(kilobytes * 1024))
+        firmware_bytes = pico.firmware_bytes - backlog_cut_bytes(loaded.tags)
+        return dataclasses.replace(pico, ram_bytes=firmware_bytes + round(kilobytes * 1024))
 
     fast_kb, compact_kb = ram_kb(pico), ram_kb(pico, compact=True)
     assert ram_kb(leaving(fast_kb - 0.2)) == compact_kb < fast_kb

@@ -8,10 +8,14 @@ import pytest
 from rayfix import RayfixError, load_model, train
 from rayfix.deploy.building import Format
 from rayfix.deploy.compiling import write_module
+from rayfix.deploy.esp32 import build_job
 from rayfix.deploy.jobs import gateway_job
 from rayfix.deploy.roles import RadioOptions, plan_model
 from rayfix.methods.options import Options
 from rayfix.methods.radiomap.budget import memory_used
+from rayfix.radio.example import example_site
+from rayfix.radio.simulator import Simulator
+from rayfix.site.editing import save_site, site_data
 from rayfix_codegen.boards import BOARDS, KB
 from support.memory import WIRED_ANCHOR, changed, filling
 from support.sites import room_only_site, two_floor_site
@@ -28,7 +32,7 @@ def build(model, site, board, role="gateway", **options):
     """Do what `flash` does before it uploads."""
     radio = RadioOptions(site=site.folder, **options)
     plan = plan_model(model.site, site.folder / "model", role, board.name, radio, lambda *_: "wi-fi details")
-    return gateway_job(model, model.site, plan, role).build(board)
+    return build_job(gateway_job(model, model.site, plan, role), board)
 
 
 @pytest.mark.parametrize(
@@ -92,11 +96,16 @@ def test_viper_that_doesnt_fit_is_named_as_the_cause(tracker, tmp_path):
         write_module(full, BOARDS["pico"], tmp_path, Format.VIPER)
 
 
-@pytest.mark.parametrize("name", ["pico", "esp32s3"])
-def test_a_board_with_less_memory_than_usual_is_told_which_to_train_for(model, site, tmp_path, name):
-    short = replace(BOARDS[name], ram_bytes=BOARDS[name].ram_bytes - 30 * KB)
+def test_the_example_site_trains_for_an_esp32_with_no_psram_and_is_flashed_on_it(tmp_path):
+    site = save_site(tmp_path, site_data(example_site()))
+    model = train(site, survey=Simulator(site).survey(spacing_m=4, dwell_s=4), board="esp32", folds=0)
+    assert model.tags == 20 and build(model, site, BOARDS["esp32"]).fits()
+
+
+def test_a_board_with_less_memory_than_usual_is_told_which_to_train_for(model, site, tmp_path):
+    short = replace(BOARDS["pico"], ram_bytes=BOARDS["pico"].ram_bytes - 30 * KB)
     model, site = load_model(model), changed(site, tmp_path, listed=5)
     with pytest.raises(RayfixError, match="newer MicroPython") as refusal:
-        build(filling(model, site, name), site, short)
+        build(filling(model, site, "pico"), site, short)
     smaller = re.search(r"--board (\w+)", str(refusal.value))[1]
     assert build(filling(model, site, smaller), site, short).fits()

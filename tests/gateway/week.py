@@ -33,7 +33,7 @@ with open("config.json") as file:
     config = json.load(file)
 period_ms, elapsed_ms = config["period_ms"], 0
 locator = Locator(getattr(kernels, config["program"]), config["slots"], config["state_bytes"], config["work_bytes"], 4)
-gateway = Gateway(config, kernels.fold, locator, lambda: (elapsed_ms - 3 * DAY_MS) & 0x3FFFFFFF, 1)
+gateway = Gateway(config, kernels, locator, lambda: (elapsed_ms - 3 * DAY_MS) & 0x3FFFFFFF, 1)
 host = Host()
 host.connect(gateway.outbox)
 server = Server(gateway, config, host, dict)

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,14 @@ import pytest
 from rayfix import load_site, train
 from rayfix.errors import RayfixError
 from rayfix.methods.choosing import RIVALLED_CELL_M
-from rayfix.methods.mlp.locator import Mlp
 from rayfix.methods.options import Options
 from rayfix.methods.radiomap import advice
 from rayfix.methods.radiomap.budget import memory_used
 from rayfix.methods.radiomap.study import Study
-from rayfix.methods.tracker.fitting import fitting_cell_m
+from rayfix.methods.tracker.fitting import _untuned, fitting_cell_m
 from rayfix.methods.tracker.locator import Tracker
+from rayfix.methods.tracker.model import Settings
+from rayfix.methods.tracker.tuning import MOTION_CHOICES
 from rayfix.model.training import load_samples
 from rayfix.radio.example import example_site
 from rayfix.radio.movement import stand
@@ -212,24 +215,29 @@ def test_with_no_board_a_site_that_the_usual_one_would_spoil_is_trained_for_a_co
     assert "--board picow" in model.locator.notes[1]
 
 
-def test_tuning_never_outgrows_the_budget(real_site):
-    model = train(real_site("hcxy"))
-    assert 0.9 < memory_used(model.program, model.site, Options()) <= 1
+def test_tuning_never_outgrows_the_budget():
+    site, options = example_site(), Options("esp32s3")
+    study = Study(site, None, seed=0)
+    model = _untuned(study, study.blank_map(fitting_cell_m(study, options)))
+    tuned = [replace(model, settings=Settings(speed_m_s=speed)) for speed in MOTION_CHOICES["speed_m_s"]]
+    assert 0.95 < max(memory_used(Tracker(model=own).lower((0, 0)), site, options) for own in tuned) <= 1
 
 
-def test_more_tags_or_a_smaller_board_make_coarser_cells_and_then_a_network():
-    site, sizes = example_site(), []
-    for options in {"tags": 100, "board": "picow"}, {"board": "atmega1281", "tags": 8}, {"board": "esp32", "tags": 10}:
-        model = train(site, survey=example_survey(), folds=0, **options)
-        assert memory_used(model.program, site, Options(**options)) <= 1
-        sizes.append(model.locator.model.map.grid.cell_m if isinstance(model.locator, Tracker) else type(model.locator))
-    assert 1 < sizes[0] < sizes[1] and sizes[2] is Mlp
+def test_more_tags_make_coarser_cells_only_where_the_atlas_takes_ram():
+    study = Study(example_site(), None, seed=0)
+    assert fitting_cell_m(study, Options("picow", 120)) == study.finest_cell_m
+    assert fitting_cell_m(study, Options("esp32s3", 20)) < fitting_cell_m(study, Options("esp32s3", 28))
+
+
+def test_the_care_home_fits_a_pico_w_with_its_finest_cells():
+    study = Study(load_site(Path(__file__).parents[2] / "benchmarks" / "care-home"), None, seed=0)
+    assert fitting_cell_m(study, Options("picow", len(study.site.tags))) == study.finest_cell_m == 1
 
 
 def test_when_the_cells_are_very_coarse_both_methods_are_tried():
     study = Study(example_site(), None, seed=0)
-    tags = next(tags for tags in range(100, 400, 5) if fitting_cell_m(study, Options("picow", tags)) > RIVALLED_CELL_M)
-    model = train(example_site(), survey=example_survey(), folds=0, tags=tags, board="picow")
+    tags = next(tags for tags in range(30, 60) if fitting_cell_m(study, Options("esp32s3", tags)) > RIVALLED_CELL_M)
+    model = train(example_site(), survey=example_survey(), folds=0, tags=tags, board="esp32s3")
     assert model.locator.notes[1].startswith("On the same simulated tags, a ")
 
 

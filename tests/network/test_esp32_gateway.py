@@ -76,7 +76,7 @@ def test_wifi_starts_before_the_model_loads_and_again_from_cold(plug, boards, si
 def test_without_psram_the_radios_keep_their_memory(plug, site, model):
     port = plug(136 * KB)
     with pytest.raises(RayfixError, match=r"no PSRAM.*--on-host"):
-        flash_model(model, port, FlashOptions(radio=RadioOptions(site=site.folder)))
+        flash_model(replace(model, tags=60), port, FlashOptions(radio=RadioOptions(site=site.folder)))
     flash_role(site, "gateway", port)
     with pytest.raises(RayfixError, match=r"no PSRAM.*drop --anchor"):
         flash_role(site, "gateway", port, FlashOptions(radio=RadioOptions(anchor=site.anchor_ids[0])))

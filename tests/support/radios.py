@@ -104,6 +104,8 @@ class RecordingGateway:
 
 
 class Socket:
+    batch_readings = packets.UDP_BATCH_READINGS
+
     def __init__(self, network, name, depth):
         self.network, self.name, self.depth = network, name, depth
         self.inbox = deque()
@@ -165,7 +167,7 @@ class Network:
         return self.members[-1]
 
     def carry(self, packet, sender, to=None):
-        assert len(packet) <= 250
+        assert len(packet) <= 250 or packet[1] == packets.READINGS
         self.captured.append((packet, sender, to))
         socket = self.sockets.get(to or self._gateway_socket)
         if socket and len(socket.inbox) < socket.depth and self._random.random() >= self.loss:
@@ -181,5 +183,6 @@ class Network:
                 each_step()
             for member in self.members:
                 member.poll(self.now_ms & 0x3FFFFFFF)
-            if not (gateway_is_busy and gateway_is_busy()):
-                self.hub.poll(self.now_ms & 0x3FFFFFFF)
+            has_work = not (gateway_is_busy and gateway_is_busy())
+            while has_work:  # as the gateway's own loop does
+                has_work = self.hub.poll(self.now_ms & 0x3FFFFFFF)

@@ -2,7 +2,7 @@
 
 from rayfix_firmware.protocol import MASK, ahead
 
-HEADER = 3  # two bytes of length, and how many sequence numbers the line takes
+HEADER = 3  # 11 bits of length, and 13 for how many sequence numbers the line takes
 
 
 class Backlog:
@@ -28,7 +28,9 @@ class Backlog:
     def append(self, line: bytes, count: int) -> None:
         ring, size, length = self._ring, self._size, len(line)
         at = self._start + self.used_bytes
-        ring[at % size], ring[(at + 1) % size], ring[(at + 2) % size] = length & 255, length >> 8, count
+        ring[at % size] = length & 255
+        ring[(at + 1) % size] = length >> 8 | (count & 31) << 3
+        ring[(at + 2) % size] = count >> 5
         at = (at + HEADER) % size
         room = size - at
         if length <= room:
@@ -75,4 +77,5 @@ class Backlog:
 
     def _header(self, offset: int) -> "tuple[int, int]":
         ring, size, at = self._ring, self._size, self._start + offset
-        return ring[at % size] | ring[(at + 1) % size] << 8, ring[(at + 2) % size]
+        header = ring[at % size] | ring[(at + 1) % size] << 8 | ring[(at + 2) % size] << 16
+        return header & 2047, header >> 11

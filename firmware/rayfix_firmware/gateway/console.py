@@ -33,12 +33,17 @@ class Console:
         self._line = bytearray(LONGEST_LINE)
         self._length = 0
 
-    def wait(self, timeout_ms: int) -> None:
-        self._input.ipoll(timeout_ms)
+    def wait(self, timeout_ms: int) -> bool:
+        """Return whether there is input."""
+        for _ in self._input.ipoll(timeout_ms):
+            return True
+        return False
 
     def is_writable(self) -> bool:
         """A USB host that holds the port open without reading would otherwise cost half a second a write."""
-        return bool(self._output.poll(0))
+        for _ in self._output.ipoll(0):  # unlike `poll`, it allocates nothing
+            return True
+        return False
 
     def read_line(self) -> "bytes | None":
         poll, read, byte, line = self._input.poll, sys.stdin.buffer.readinto, self._byte, self._line
@@ -74,7 +79,7 @@ class PicoConsole(Console):
         self._start = b""
 
     def read_line(self) -> "bytes | None":
-        if not self._input.poll(0):
+        if not self.wait(0):
             return None
         is_cut = False
         self._reading = True

@@ -37,12 +37,15 @@ UNREAD_MS = 250
 
 
 class Gateway:
-    """With no locator it passes readings through. In a replay the host sets the period, and the radios are ignored."""
+    """With no locator it passes readings through. In a replay the host sets the period, and the radios are ignored.
+
+    `kernels` has the functions `fold`, `unpack` and `write_rows`, which rayfix_codegen.ops describes.
+    """
 
     def __init__(
         self,
         config: "dict[str, Any]",
-        fold: "Callable[..., None]",
+        kernels: "Any",
         locator: "Locator | None",
         ticks_ms: "Callable[[], int]",
         boot: int,
@@ -54,8 +57,8 @@ class Gateway:
         self.clock = Clock(config["period_ms"], ticks_ms())
         self.drops = Drops()
         self.outbox = Outbox(self._next_boot(), config["backlog_bytes"], self.drops)
-        self.tags = Tags(config, locator, self.outbox, self.drops)
-        self.intake = Intake(fold, config["host_numbers"], self.tags, self.outbox, self.drops)
+        self.tags = Tags(config, locator, kernels.write_rows, self.outbox, self.drops)
+        self.intake = Intake(kernels, config["host_numbers"], self.tags, self.outbox, self.drops)
         self._live_health = self.tags.health
         self.replay_period: int | None = None
         self.began = 0
@@ -67,7 +70,8 @@ class Gateway:
             batch[FIRST_TAG], batch[FIRST_ANCHOR] = self.intake.host_numbers + (0 if tag < 0 else tag), anchor
             batch[ONE_TAG], batch[ONE_ANCHOR] = tag >= 0, tag < 0
             batch[EXTRA_AGE] = held_ms // AGE_STEP_MS
-            self._hear_live(records)
+            self.intake.load(records)
+            self._hear_live()
         else:
             self.drops.add("paused", len(records) // SIZE)
 
@@ -116,15 +120,16 @@ class Gateway:
         tags.close_some(clock.period)
         return 0
 
-    def hear_from_host(self, records: bytes, command: int, page: int) -> None:
+    def hear_from_host(self, command: int, page: int) -> None:
+        """Take the readings that the intake has loaded."""
         batch = self.intake.batch
         batch[FIRST_TAG] = batch[FIRST_ANCHOR] = batch[EXTRA_AGE] = batch[ONE_TAG] = batch[ONE_ANCHOR] = 0
         if self.replay_period is None:
-            self._hear_live(records, command, page)
+            self._hear_live(command, page)
         else:
             batch[YOUNG_AGE] = batch[OLDEST_AGE] = 0
             batch[BANK] = self.replay_period & 1
-            self.intake.take(records, self.replay_period, 0, -1, page)
+            self.intake.take(self.replay_period, 0, -1, page)
 
     def begin_live(self) -> None:
         """A host starts a run here, and gets its readings from now on."""
@@ -163,7 +168,7 @@ class Gateway:
         self.outbox.clear()
         self.intake.echoing = False
 
-    def _hear_live(self, records: "bytes | memoryview", command: int = -1, page: int = 0) -> None:
+    def _hear_live(self, command: int = -1, page: int = 0) -> None:
         clock, tags, batch = self.clock, self.tags, self.intake.batch
         clock.advance(self._ticks_ms())
         while (clock.period - tags.oldest_open) & MASK > 1:
@@ -172,4 +177,4 @@ class Gateway:
         batch[YOUNG_AGE] = clock.phase_ms // AGE_STEP_MS
         batch[OLDEST_AGE] = (clock.phase_ms + (clock.period_ms if previous_is_open else 0)) // AGE_STEP_MS
         batch[BANK] = clock.period & 1
-        self.intake.take(records, clock.period, clock.phase_ms, command, page)
+        self.intake.take(clock.period, clock.phase_ms, command, page)

@@ -4,7 +4,10 @@ from array import array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable
+
+FIX_NUMBERS = 6
+"""x, y, floor, zone, radius, and room for the age."""
 
 
 class Locator:
@@ -16,13 +19,15 @@ class Locator:
         self._states = [bytearray(state_bytes) for _ in range(slots)]
         self._fresh = bytes(state_bytes)
         self._work = bytearray(work_bytes)
-        self._fixes = [array("i", bytes(20)) for _ in range(self.stride)]
+        self._numbers = array("i", bytes(4 * FIX_NUMBERS * stride))
+        self._fixes = [memoryview(self._numbers)[FIX_NUMBERS * index :] for index in range(stride)]
 
-    def locate(self, slots: "list[int]", rows: "list[memoryview]", up: bytearray) -> "Sequence[Sequence[int]]":
-        """Step each slot on its row of readings. A fix is x, y, floor, zone and radius."""
-        for index, slot in enumerate(slots):
-            self._program(rows[slot], up, self._fixes[index], self._states[slot], self._work)
-        return self._fixes
+    def locate(self, slots: "list[int]", rows: memoryview, up: bytearray) -> "array[int]":
+        """Step each slot on its row of readings, and return their fixes, end to end."""
+        program, states, work, anchors = self._program, self._states, self._work, len(up)
+        for slot, fix in zip(slots, self._fixes):  # noqa: B905
+            program(rows[slot * anchors :], up, fix, states[slot], work)
+        return self._numbers
 
     def forget(self, slot: int) -> None:
         self._states[slot][:] = self._fresh

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 HUB = "rayfix_firmware.radio.hub"
+FLASH_PAGES = "rayfix_firmware.gateway.flash_pages"
+"""These are named in strings so that they are shipped only to gateways that need them."""
 LONGEST_SLEEP_MS = 250
 RADIO_POLL_MS = 5
 
@@ -38,24 +40,29 @@ def _build(config: "dict[str, Any]") -> Gateway:
     locator = None
     if config["program"]:
         program = getattr(kernels, config["program"])
-        stride = 4 if config.get("radio") else 16  # a socket holds only a few packets, where the host can wait
+        if "atlas" in config:
+            __import__(FLASH_PAGES)
+            program = sys.modules.pop(FLASH_PAGES).bind(program, *config["atlas"])
+        stride = 4 if config.get("radio") else 32  # a socket holds only a few packets, where the host can wait
         locator = Locator(program, config["slots"], config["state_bytes"], config["work_bytes"], stride)
     ticks_ms: Any = time.ticks_ms  # the stubs hide that ticks are integers
-    return Gateway(config, kernels.fold, locator, ticks_ms, int.from_bytes(os.urandom(3), "big") + ticks_ms() % 4096)
+    boot = int.from_bytes(os.urandom(3), "big") + ticks_ms() % 4096
+    return Gateway(config, kernels, locator, ticks_ms, boot)
 
 
 def _serve_with_radios(server: Server, console: Console, config: "Any", feed: "Callable[[], None]") -> None:
-    # Named in a string so that it is shipped only to gateways that have radios.
     __import__(HUB)
     hub = sys.modules[HUB].start(config, server.gateway)
     server.radios = hub
     try:
+        is_due, idle_ms, since_ms = True, 0, time.ticks_ms()
         while True:
             feed()
-            hub.poll(time.ticks_ms())
-            idle_ms = server.poll()
-            if idle_ms:
-                console.wait(min(idle_ms, RADIO_POLL_MS))
+            now_ms = time.ticks_ms()
+            is_busy = hub.poll(now_ms)
+            if is_busy or is_due or time.ticks_diff(now_ms, since_ms) >= idle_ms:
+                idle_ms, since_ms = min(server.poll(), LONGEST_SLEEP_MS), now_ms
+            is_due = console.wait(0 if is_busy else min(idle_ms, RADIO_POLL_MS))
     finally:
         hub.stop()
 

@@ -80,19 +80,27 @@ class Packer:
     def __init__(self, outbox: Outbox, kind: bytes) -> None:
         self._outbox = outbox
         self._kind = kind
-        self._items: list[bytes] = []
-        self._length = 0
+        self._items = b""
         self.refused = False
 
-    def add(self, period: int, item: bytes) -> None:
-        if self._length + len(item) > FULL_LINE:
-            self.flush(period)
-        self._items.append(item)
-        self._length += len(item) + 1
+    def add(self, period: int, items: bytes) -> None:
+        """Each item starts with a space, and has no other."""
+        items, start = self._items + items, 0
+        while len(items) - start > FULL_LINE:
+            end = items.rfind(b" ", start + 1, start + FULL_LINE + 1)
+            if end < 0:
+                end = items.find(b" ", start + 1)
+                if end < 0:
+                    break
+            self._put(period, items[start:end])
+            start = end
+        self._items = items[start:]
 
     def flush(self, period: int) -> None:
         if self._items:
-            if not self._outbox.put(self._kind, b"%d " % period + b" ".join(self._items), len(self._items)):
-                self.refused = True
-            self._items.clear()
-            self._length = 0
+            self._put(period, self._items)
+            self._items = b""
+
+    def _put(self, period: int, items: bytes) -> None:
+        if not self._outbox.put(self._kind, b"%d" % period + items, items.count(b" ")):
+            self.refused = True

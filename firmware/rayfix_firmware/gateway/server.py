@@ -31,7 +31,7 @@ class Server:
         self.gateway = gateway
         self.radios: Any = None
         self._config = config
-        self._description = config["description"].encode()
+        self._description = config["description"]
         self._port = port
         self._facts = facts
         self._replies = {protocol.HEARTBEAT: 0}
@@ -122,8 +122,11 @@ class Server:
         """Return whether the command is finished."""
         gateway = self.gateway
         if kind == protocol.HEAR:
-            page = int(fields[0]) if len(fields) > 1 else 0
-            gateway.hear_from_host(a2b_base64(fields[-1]) if fields else b"", self._done, page)
+            gateway.intake.load(a2b_base64(fields[-1]) if fields else b"")
+            gateway.hear_from_host(self._done, int(fields[0]) if len(fields) > 1 else 0)
+        elif kind == protocol.HEAR_PACKED:
+            gateway.intake.load_packed(a2b_base64(fields[0]) if fields else b"")
+            gateway.hear_from_host(self._done, 0)
         elif kind == protocol.SET_PERIOD and gateway.replay_period is not None:
             period = int(fields[0])
             if not gateway.replay_period <= period <= MASK >> 1:
@@ -175,7 +178,7 @@ class Server:
         if kind == protocol.HEARTBEAT:
             return self._heartbeat()
         if kind == protocol.DESCRIPTION:
-            return b"%d %s" % (len(self._description), self._description[number : number + DESCRIPTION_PIECE])
+            return b"%d %s" % (len(self._description), self._description[number : number + DESCRIPTION_PIECE].encode())
         return b""
 
     def _status(self) -> bytes:
@@ -195,6 +198,7 @@ class Server:
             ("tags", gateway.tags.count),
             ("slots", config["slots"]),
             ("numbers", config["host_numbers"]),
+            ("packed", config.get("packed", 0)),
         ]
         facts.extend(self._facts().items())
         if self.radios:

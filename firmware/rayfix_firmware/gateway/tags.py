@@ -1,39 +1,51 @@
 """The tags that are present: a slot each, closed period by period into fixes and events."""
 
+from array import array
 from binascii import hexlify
 
+from rayfix_firmware.gateway.locator import FIX_NUMBERS, Locator
 from rayfix_firmware.gateway.outbox import Drops, Outbox, Packer
 from rayfix_firmware.protocol import EVENT, FIXES, HEALTH, MASK, ahead
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
-
-    from rayfix_firmware.gateway.locator import Locator
 
 NO_SLOT = -2
 NO_ZONE = -1
 NOT_STARTED = -1
+FIX_TEXT_BYTES = 3 + 12 * FIX_NUMBERS
 
 
 class Tags:
     """Two periods are open at most, so `strongest` and `heard` have two banks: one for even periods, one for odd."""
 
-    def __init__(self, config: "dict[str, Any]", locator: "Locator | None", outbox: Outbox, drops: Drops) -> None:
-        slots, anchors = config["slots"], config["anchors"]
+    def __init__(
+        self,
+        config: "dict[str, Any]",
+        locator: "Locator | None",
+        write_rows: "Callable[..., None]",
+        outbox: Outbox,
+        drops: Drops,
+    ) -> None:
+        slots, anchors, stride = config["slots"], config["anchors"], locator.stride if locator else 1
         self._slots = slots
         self._away_periods = config["away_periods"]
         self._locator = locator
         self._outbox = outbox
         self._fixes = Packer(outbox, FIXES)
         self._drops = drops
+        self._write_rows = write_rows
+        self._size = array("i", [0])
+        self._text = memoryview(bytearray(FIX_TEXT_BYTES * stride))
 
-        self._silence = b"\x80" * anchors
+        self._anchors = anchors
+        self._silence = memoryview(b"\x80" * anchors * stride)
         self.strongest = bytearray(2 * slots * anchors)
         self.heard = bytearray(2 * slots)
         view = memoryview(self.strongest)
-        rows = [view[row * anchors : (row + 1) * anchors] for row in range(2 * slots)]
-        self._banks = (rows[:slots], rows[slots:])
+        self._banks = (view[: slots * anchors], view[slots * anchors :])
 
         self.names: list[bytes | None] = [None] * slots
         self.count = 0
@@ -54,14 +66,15 @@ class Tags:
         """Find the tag's slot, or give it one. A known tag may push a stranger out, but never the other way round."""
         if self._locator is None:
             return 0
-        if name not in self.names:
-            if self.count == self._slots and not (known and self._evict_stranger()):
-                return NO_SLOT
-            free = self.names.index(None)
-            self.names[free] = name
+        if name in self.names:
+            slot = self.names.index(name)
+        elif self.count == self._slots and not (known and self._evict_stranger()):
+            return NO_SLOT
+        else:
+            slot = self.names.index(None)
+            self.names[slot] = name
             self.count += 1
-            self._erase_readings(free)
-        slot = self.names.index(name)
+            self._erase_readings(slot)
         self._known[slot] = known
         return slot
 
@@ -73,16 +86,13 @@ class Tags:
             # Empty periods cost nothing. The last of them may still be in its grace.
             self.oldest_open = (self.oldest_open + max(1, ahead(current, self.oldest_open) - 1)) & MASK
             return
-        slots: list[int] = []
-        names, stride = self.names, self._locator.stride
-        for slot in range(self.closed_slots or 0, self._slots):
-            if names[slot]:
-                slots.append(slot)
-                if len(slots) == stride:
-                    break
-        self._close(self._locator, slots)
-        if len(slots) == stride:
-            self.closed_slots = slots[-1] + 1
+        first = self.closed_slots or 0
+        while first < self._slots and not self.names[first]:
+            first += 1
+        end = min(first + self._locator.stride, self._slots)
+        self._close(self._locator, first, end)
+        if end < self._slots:
+            self.closed_slots = end
         else:
             self._fixes.flush(self.oldest_open)
             self.closed_slots = None
@@ -111,23 +121,31 @@ class Tags:
     def _present(self) -> "list[int]":
         return [slot for slot, name in enumerate(self.names) if name]
 
-    def _close(self, locator: "Locator", slots: "list[int]") -> None:
-        period, ages, zones = self.oldest_open, self._ages, self._zones
-        rows = self._banks[period & 1]
-        slots = self._age(slots)
-        for slot, (x_cm, y_cm, floor, zone, radius_cm) in zip(slots, locator.locate(slots, rows, self._up)):  # noqa: B905
-            rows[slot][:] = self._silence
-            if zone != zones[slot]:
-                self._change_zone(slot, zone)
-            fix = b"%s,%d,%d,%d,%d,%d,%d" % (self.names[slot], x_cm, y_cm, floor, zone, radius_cm, ages[slot])
-            self._fixes.add(period, fix)
+    def _close(self, locator: "Locator", first: int, end: int) -> None:
+        names, ages, zones = self.names, self._ages, self._zones
+        rows, slots = self._banks[self.oldest_open & 1], self._age(first, end)
+        fixes, at, named = locator.locate(slots, rows, self._up), 0, []
+        self._erase(rows, first, end)
+        if not slots:
+            return
+        for slot in slots:
+            if fixes[at + 3] != zones[slot]:
+                self._change_zone(slot, fixes[at + 3])
+            fixes[at + 5] = ages[slot]
+            named.append(names[slot])
+            at += FIX_NUMBERS
+        self._size[0] = len(slots)
+        self._write_rows(self._size, fixes, self._text, None, None)
+        self._fixes.add(self.oldest_open, bytes(self._text[: self._size[0]]) % tuple(named))
 
-    def _age(self, slots: "list[int]") -> "list[int]":
-        """Count this period into each slot's age, and return those that get a fix."""
-        heard, ages, muted = self.heard, self._ages, self._muted
+    def _age(self, first: int, end: int) -> "list[int]":
+        """Count this period into the age of each tag in these slots, and return those that get a fix."""
+        names, heard, ages, muted = self.names, self.heard, self._ages, self._muted
         bank = (self.oldest_open & 1) * self._slots
         located = []
-        for slot in slots:
+        for slot in range(first, end):
+            if not names[slot]:
+                continue
             if heard[bank + slot]:
                 heard[bank + slot] = ages[slot] = muted[slot] = 0
                 located.append(slot)
@@ -171,7 +189,10 @@ class Tags:
     def _erase_readings(self, slot: int) -> None:
         self.heard[slot] = self.heard[self._slots + slot] = 0
         for rows in self._banks:
-            rows[slot][:] = self._silence
+            self._erase(rows, slot, slot + 1)
+
+    def _erase(self, rows: memoryview, first: int, end: int) -> None:
+        rows[first * self._anchors : end * self._anchors] = self._silence[: (end - first) * self._anchors]
 
     def _change_zone(self, slot: int, zone: int) -> None:
         if self._zones[slot] != NO_ZONE:

@@ -1,11 +1,14 @@
 """Packets between ESP32s, with no access point."""
 
+from rayfix_firmware.radio.packets import BATCH_READINGS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 
 class EspNowLink:
+    batch_readings = BATCH_READINGS
     _EVERYONE = b"\xff" * 6
     _BUFFER_BYTES = 4096
 

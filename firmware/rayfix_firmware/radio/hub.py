@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from rayfix_firmware.radio.links import Link
 
-PACKETS_PER_POLL = 16
+BYTES_PER_POLL = 700  # then the readings get their turn to go on to the host
+PACKET_COST_BYTES = 32
 TIDY_MS = 500
 
 
@@ -56,19 +57,25 @@ class Hub:
         self._desk = Desk(config, gateway, self._members)
         self._now_ms = 0
 
-    def poll(self, now_ms: int) -> None:
-        self._now_ms = now_ms
+    def poll(self, now_ms: int) -> bool:
+        """Return whether the gateway may have been given something to do."""
+        self._now_ms, is_busy = now_ms, False
         for link in self._links:
-            for _ in range(PACKETS_PER_POLL):
+            taken_bytes = 0
+            while taken_bytes < BYTES_PER_POLL:
                 received = link.receive()
                 if received is None:
                     break
+                is_busy = True
+                taken_bytes += len(received[0]) + PACKET_COST_BYTES
                 self._receive(link, received[0], received[1])
         if self._tidy.every(now_ms, TIDY_MS):
+            is_busy = True
             self._desk.tidy(now_ms, self._members.expire(now_ms))
             self.drops["unused_hellos"] = self._members.unused_offers & TICKS_MASK
         for part in self._parts:  # last, since a scan for access points leaves now_ms behind
             part.poll(now_ms)
+        return is_busy
 
     def command(self, request: "dict[str, Any]") -> None:
         self._desk.command(self._now_ms, request, self._key)

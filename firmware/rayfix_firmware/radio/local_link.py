@@ -1,5 +1,7 @@
 """Packets within a board."""
 
+from rayfix_firmware.radio.packets import BATCH_READINGS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -8,6 +10,7 @@ if TYPE_CHECKING:
 class LocalLink:
     """One end of a link within a board: a gateway's own radio reports to it as any reader does."""
 
+    batch_readings = BATCH_READINGS
     _DEPTH = 4
 
     def __init__(self, other: "LocalLink | None" = None) -> None:

@@ -3,11 +3,9 @@
 from array import array
 
 from rayfix_firmware import readings
-from rayfix_firmware.radio.packets import MAX_BODY_BYTES
 from rayfix_firmware.radio.ticks import TICKS_MASK, since
 
 SLOTS = 256
-BATCH_READINGS = MAX_BODY_BYTES // readings.SIZE
 OLDEST_MS = 1500  # a record can't tell a greater age, and its period has closed
 
 
@@ -16,7 +14,6 @@ class Outbox:
         self._number = array("H", [0] * SLOTS)
         self._rssi_dbm = array("b", [0] * SLOTS)
         self._at_ms = array("i", [0] * SLOTS)
-        self._batch = bytearray(BATCH_READINGS * readings.SIZE)
         self._first = 0
         self.count = 0
         self.dropped = 0
@@ -33,10 +30,10 @@ class Outbox:
         self._at_ms[slot] = at_ms & TICKS_MASK
         self.count += 1
 
-    def take(self, now_ms: int, own_tag: int | None) -> bytes:
+    def take(self, now_ms: int, own_tag: int | None, most: int) -> bytes:
         """The oldest batch. A reader's numbers are tags; those of a scanning tag, `own_tag`, are anchors."""
-        size = 0
-        while self.count and size < len(self._batch):
+        batch, size = bytearray(min(self.count, most) * readings.SIZE), 0
+        while self.count and size < len(batch):
             slot = self._pop()
             age_ms = since(now_ms, self._at_ms[slot])
             if age_ms > OLDEST_MS:
@@ -44,9 +41,9 @@ class Outbox:
                 continue
             number = self._number[slot]
             tag, anchor = (number, 0) if own_tag is None else (own_tag, number)
-            readings.pack(self._batch, size, tag, anchor, self._rssi_dbm[slot], age_ms)
+            readings.pack(batch, size, tag, anchor, self._rssi_dbm[slot], age_ms)
             size += readings.SIZE
-        return bytes(self._batch[:size])
+        return bytes(memoryview(batch)[:size])
 
     def clear(self) -> None:
         self._count_drops(self.count)

@@ -34,6 +34,8 @@ WELCOME_BYTES = struct.calcsize(WELCOME_HEAD)
 REPORT_BYTES = struct.calcsize(REPORT_HEAD)
 ACK_BYTES = struct.calcsize(ACK_HEAD)
 MAX_BODY_BYTES = MAX_PACKET_BYTES - REPORT_BYTES - SIGNATURE_BYTES
+BATCH_READINGS = MAX_BODY_BYTES // 4
+UDP_BATCH_READINGS = 160  # a datagram can be longer, and a packet costs its gateway more than the readings in it do
 MAX_PIECE_BYTES = MAX_PACKET_BYTES - ACK_BYTES - SIGNATURE_BYTES
 
 BATTERY = "<Hib"  # tag, millivolts, percent

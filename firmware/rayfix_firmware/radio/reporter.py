@@ -4,7 +4,6 @@ import struct
 
 from rayfix_firmware.radio import keys, packets
 from rayfix_firmware.radio.listener import Listener
-from rayfix_firmware.radio.outbox import BATCH_READINGS
 from rayfix_firmware.radio.roster import Roster
 from rayfix_firmware.radio.sealing import unseal
 from rayfix_firmware.radio.ticks import TICKS_MASK, Timer, since
@@ -128,8 +127,9 @@ class Reporter:
         if self._status.every(now_ms, STATUS_MS) or self.radio.fault != self._reported_fault:
             self._reported_fault = self.radio.fault
             return packets.STATUS, self.status()
-        if self._flushing or outbox.count >= BATCH_READINGS:
-            body = outbox.take(now_ms, self._number if self._role == packets.TAG else None)
+        most = self.uplink.link.batch_readings
+        if self._flushing or outbox.count >= most:
+            body = outbox.take(now_ms, self._number if self._role == packets.TAG else None, most)
             self._flushing = self._flushing and outbox.count > 0
             return packets.READINGS, body  # even if empty: it is the heartbeat
         if not self._extras and self._extras_timer.every(now_ms, EXTRAS_MS):

@@ -2,7 +2,7 @@
 
 import binascii
 
-from rayfix_firmware.radio.packets import MAX_PACKET_BYTES
+from rayfix_firmware.radio.packets import BATCH_READINGS, MAX_PACKET_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class UartLink:
     """A line of base64 for each packet, so that after noise the next line is found again."""
 
+    batch_readings = BATCH_READINGS
     _MAX_LINE_BYTES = MAX_PACKET_BYTES * 4 // 3 + 8
 
     def __init__(self, uart: "UART") -> None:

@@ -2,14 +2,18 @@
 
 import select
 
-from rayfix_firmware.radio.packets import MAX_PACKET_BYTES
+from rayfix_firmware.radio.packets import REPORT_BYTES, SIGNATURE_BYTES, UDP_BATCH_READINGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_LONGEST_BYTES = REPORT_BYTES + 4 * UDP_BATCH_READINGS + SIGNATURE_BYTES
+
 
 class UdpLink:
+    batch_readings = UDP_BATCH_READINGS
+
     def __init__(self, host: str, port: int, gateway: "tuple[str, int] | None") -> None:
         import socket
 
@@ -24,7 +28,7 @@ class UdpLink:
     def receive(self) -> "tuple[bytes, Any] | None":
         for _ in self._poller.ipoll(0):  # asking first spares an exception, and its garbage, on every idle pass
             try:
-                return self._socket.recvfrom(MAX_PACKET_BYTES + 1)
+                return self._socket.recvfrom(_LONGEST_BYTES + 1)
             except OSError:
                 break
         return None

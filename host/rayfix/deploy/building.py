@@ -1,11 +1,13 @@
 """A bundle as the files for one board."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 
 from rayfix.deploy.bundle import Bundle, firmware_sources
 from rayfix.errors import RayfixError
+from rayfix.gateway_memory import backlog_cut_bytes
 from rayfix_codegen.boards import BOARDS, KB, Board
 from rayfix_codegen.errors import CodegenError
 from rayfix_codegen.mpy.compilers import ARCHITECTURES, find_compiler
@@ -15,6 +17,9 @@ from rayfix_codegen.mpy.native import build_native
 from rayfix_codegen.targets import Target
 
 logger = logging.getLogger(__name__)
+
+ROOMY_BYTES = 48 * KB
+"""With less to spare, collecting garbage so often would cost more than reading the atlas from flash does."""
 
 
 class DoesNotFitError(RayfixError):
@@ -42,7 +47,13 @@ class Build:
 
     @property
     def ram_bytes(self) -> int:
-        return self.flash_bytes + self.bundle.data_bytes
+        table_bytes = sum(program.bytes("constant") for some in self.bundle.programs.values() for program in some)
+        return self.board.counted_code_bytes(self.flash_bytes - table_bytes) + table_bytes + self.bundle.data_bytes
+
+    @property
+    def free_bytes(self) -> int:
+        """Of the budget, once later tags have their room."""
+        return self.board.budget_bytes - self.ram_bytes - self.bundle.spare_bytes
 
     def fits(self) -> bool:
         return self.ram_bytes <= self.board.budget_bytes
@@ -56,17 +67,24 @@ def kilobytes(size: int) -> str:
 
 
 def build_programs(bundle: Bundle, board: Board, wanted: Format | None = None, compact: bool = False) -> Build:
-    """Compile to native C if that can be done, else to viper; as fast as fits the board's RAM."""
+    """Compile to native C if that can be done, else to viper.
+
+    As RAM runs short, the atlas stays in flash, then the backlog of fixes is cut, and last the code is made compact.
+    """
     assert board.architecture
     if not bundle.programs:
         return Build(bundle, board, "bytecode", {})
-    if wanted == Format.VIPER or (wanted is None and not _can_build_native(board)):
-        modules = {f"{name}.mpy": build_viper(name, some, board.architecture) for name, some in bundle.programs.items()}
-        build = Build(bundle, board, Format.VIPER, modules)
-    else:
-        build = _build_native(bundle, board, compact)
-        if build.ram_bytes + bundle.spare_bytes > board.budget_bytes and not compact:
-            build = _build_native(bundle, board, compact=True)
+    is_viper = wanted == Format.VIPER or (wanted is None and not _can_build_native(board))
+    compiled = _build_viper if is_viper else partial(_build_native, compact=compact)
+    build = compiled(bundle, board)
+    if board.maps_flash and build.free_bytes < ROOMY_BYTES and (paged := bundle.with_atlas_in_flash()).files:
+        build = compiled(paged, board)
+    if build.free_bytes < 0 and bundle.config["program"]:
+        cut_bytes = backlog_cut_bytes(bundle.config["slots"])
+        board = replace(board, firmware_bytes=board.firmware_bytes - cut_bytes)
+        build = replace(build, bundle=build.bundle.with_backlog_cut(cut_bytes), board=board)
+    if build.free_bytes < 0 and not (is_viper or compact):
+        build = _build_native(build.bundle, board, compact=True)
     if not build.fits() and bundle.config.get("model") == "none":
         raise DoesNotFitError(
             f"the site's tags and anchors don't fit the {board.name}: they need {kilobytes(build.ram_bytes)} of RAM, "
@@ -82,10 +100,11 @@ def build_programs(bundle: Bundle, board: Board, wanted: Format | None = None, c
 
 
 def _how_to_fit(build: Build) -> str:
-    """The default method fills the board that it is trained for, so fewer tags alone would free nothing."""
     board, usual = build.board, BOARDS[build.board.name]
     if build.kind == Format.VIPER and _has_compiler(board):
         return "That is as viper, and `train` counts on native C, which is smaller: use `--format native`"
+    if usual.maps_flash and not board.maps_flash and build.bundle.with_atlas_in_flash().files:
+        return "`train` counts on the model's tables staying in flash: install MicroPython 1.25 or later"
     if build.ram_bytes > usual.ram_bytes - board.firmware_bytes:
         return (
             f"Train it again with `--board {board.name}` and the default method, which leaves room for its `--tags` "
@@ -102,6 +121,7 @@ def _how_to_fit(build: Build) -> str:
 def _can_stand_in(other: Board, board: Board) -> bool:
     """Say whether a model that was sized for `other` fits `board`."""
     has_as_much_code = _has_compiler(board) or other.architecture == board.architecture
+    has_as_much_code &= board.maps_flash or not other.maps_flash
     return other.architecture is not None and other.budget_bytes <= board.budget_bytes and has_as_much_code
 
 
@@ -121,6 +141,12 @@ def _can_build_native(board: Board) -> bool:
     return True
 
 
+def _build_viper(bundle: Bundle, board: Board) -> Build:
+    assert board.architecture
+    modules = {f"{name}.mpy": build_viper(name, some, board.architecture) for name, some in bundle.programs.items()}
+    return Build(bundle, board, Format.VIPER, modules)
+
+
 def _build_native(bundle: Bundle, board: Board, compact: bool) -> Build:
     assert board.architecture
     compiler = find_compiler(board.architecture)
@@ -137,4 +163,4 @@ def version_files(build: Build) -> dict[str, bytes]:
         path.removesuffix(".py") + ".mpy": cross_compile(path, source, build.board.architecture)
         for path, source in firmware_sources([build.bundle.entry, *build.bundle.modules]).items()
     }
-    return {**firmware, **build.modules, "bundle.json": build.bundle.manifest()}
+    return {**firmware, **build.modules, **build.bundle.files, "bundle.json": build.bundle.manifest()}

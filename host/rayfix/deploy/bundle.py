@@ -3,15 +3,18 @@
 import ast
 import json
 import threading
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import rayfix_firmware
-from rayfix.gateway.config import KERNELS, folding_program, gateway_config
+from rayfix.gateway.config import KERNELS, gateway_config, gateway_programs
 from rayfix.gateway_memory import long_name_bytes, micropython_bytes
+from rayfix_codegen.ops.atlas import without_atlas
+from rayfix_firmware.readings import PACKED_BATCH
 
 if TYPE_CHECKING:
     from rayfix.model.model import Model
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 FIRMWARE_ROOT = Path(rayfix_firmware.__file__).parent.parent
 GATEWAY_ENTRY = "rayfix_firmware.gateway.main"
+FLASH_PAGES = "rayfix_firmware.gateway.flash_pages"
 _PARSING = threading.Lock()
 """In Python 3.11, `ast.parse` fails if two threads are in it, as when several readers are updated."""
 
@@ -40,6 +44,26 @@ class Bundle:
     """RAM that tags may take later, which faster code shouldn't."""
     start_first: Mapping[str, Any] = field(default_factory=dict)
     """Firmware modules whose `start` the launcher calls before it loads anything else, each with its argument."""
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """Data, by its path in the version's folder."""
+
+    def with_atlas_in_flash(self) -> "Bundle":
+        """Return the bundle with its model's atlas, if it has one, as files that the program reads in place."""
+        *others, program = self.programs[KERNELS]
+        program, pages = without_atlas(program)
+        if not pages:
+            return self
+        return replace(
+            self,
+            config=self.config | {"atlas": [len(pages), zlib.crc32(b"".join(pages))]},
+            programs={KERNELS: [*others, program]},
+            modules=(*self.modules, FLASH_PAGES),
+            files={f"atlas/{number}": page for number, page in enumerate(pages)},
+        )
+
+    def with_backlog_cut(self, cut_bytes: int) -> "Bundle":
+        events, fixes, readings = self.config["backlog_bytes"]
+        return replace(self, config=self.config | {"backlog_bytes": [events, fixes - cut_bytes, readings]})
 
     def manifest(self) -> bytes:
         """Return bundle.json. Programs load first, while the heap still has room for them in one piece."""
@@ -49,8 +73,9 @@ class Bundle:
 
 def gateway_bundle(model: "Model | None", site: "Site", slots: int | None = None) -> Bundle:
     config = gateway_config(model, site, slots)
+    config["packed"] = PACKED_BATCH
     program = model.program if model else None
-    programs = [folding_program(config), *([program] if program else [])]
+    programs = [*gateway_programs(config), *([program] if program else [])]
     data_bytes = micropython_bytes(program, config["slots"], config["anchors"], len(config["description"]))
     return Bundle(
         GATEWAY_ENTRY, config, {KERNELS: programs}, data_bytes=data_bytes, spare_bytes=long_name_bytes(config["slots"])

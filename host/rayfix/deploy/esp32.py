@@ -16,14 +16,9 @@ from rayfix.deploy.jobs import Job
 from rayfix.deploy.radio_settings import ESP32_BOARDS
 from rayfix.device.repl import Repl
 from rayfix.errors import RayfixError
-from rayfix_codegen.boards import KB, Board
+from rayfix_codegen.boards import Board
 
 DRIVERS = "rayfix_firmware.radio.drivers"
-DOUBLED_HEAP_BYTES = {"esp32": 108 * KB, "esp32s3": 124 * KB, "esp32c3": 124 * KB}
-"""Free once Python's heap has doubled. Growing again would take the largest block that the radios have left."""
-BLUETOOTH_BYTES = 40 * KB
-PSRAM_BYTES = 1024 * KB
-"""No ESP32 has this much free without PSRAM."""
 RESET_S = 3.0
 REAPPEAR_TIMEOUT_S = 30.0
 
@@ -33,25 +28,29 @@ def shares_heap(job: Job, board: Board) -> bool:
     return board.name in ESP32_BOARDS and bool(job.bundle.programs) and bool(_radios(job.bundle.config))
 
 
-def build_gateway(job: Job, board: Board, wanted: Format | None) -> Build:
+def build_job(job: Job, board: Board, wanted: Format | None = None) -> Build:
+    """Build for any board."""
+    return _build_gateway(job, board, wanted) if shares_heap(job, board) else job.build(board, wanted)
+
+
+def _build_gateway(job: Job, board: Board, wanted: Format | None) -> Build:
     """Build a gateway that starts its radios first, and leaves them their memory."""
     radios = _radios(job.bundle.config)
-    if board.ram_bytes >= PSRAM_BYTES:
-        build = job.build(board, wanted)
-    else:
-        free_bytes = board.ram_bytes - BLUETOOTH_BYTES * ("ble" in radios)
-        has_model = bool(job.bundle.config["program"])
+    has_model = bool(job.bundle.config["program"])
+    left = board.beside_radios(has_model, "ble" in radios)
+    try:
+        build = job.build(left, wanted)
+    except DoesNotFitError:
+        if left == board:
+            raise
+        steps = ["drop --anchor, and any gateway_anchor in site.toml"] if "ble" in radios else []
         if has_model:
-            free_bytes = min(free_bytes, DOUBLED_HEAP_BYTES[board.name])
-        try:
-            build = job.build(replace(board, ram_bytes=free_bytes), wanted)
-        except DoesNotFitError:
-            steps = ["drop --anchor, and any gateway_anchor in site.toml"] if "ble" in radios else []
-            steps += ["flash the site with `--role gateway` and locate with `--on-host`"] if has_model else []
-            raise DoesNotFitError(
-                f"this {board.name} has no PSRAM, and the gateway would take the memory that its radios need: "
-                + "; or ".join([*steps, "use a Pico W, or an ESP32 with PSRAM and MicroPython's SPIRAM build"])
-            ) from None
+            steps.append(f"train it again with `--board {board.name}`")
+            steps.append("flash the site with `--role gateway` and locate with `--on-host`")
+        raise DoesNotFitError(
+            f"this {board.name} has no PSRAM, and the gateway would take the memory that its radios need: "
+            + "; or ".join([*steps, "use a Pico W, or an ESP32 with PSRAM and MicroPython's SPIRAM build"])
+        ) from None
     bundle = replace(build.bundle, modules=(*build.bundle.modules, DRIVERS), start_first={DRIVERS: radios})
     return replace(build, bundle=bundle)
 

@@ -151,8 +151,7 @@ def _install(repl: Repl, prepare: Prepare, options: FlashOptions, progress: Prog
         progress(f"Found a {board.name} board with MicroPython {identity.version_text} on {repl.port.name}")
         installer = Installer(repl, options.replace_main)
         job = prepare(board, installer)
-        builder = esp32.build_gateway if esp32.shares_heap(job, board) else Job.build
-        build = builder(job, board, options.format)
+        build = esp32.build_job(job, board, options.format)
         if build.modules:
             progress(f"Compiled to {build.kind} for {board.architecture}: in RAM it takes {build.share()}")
         installer.install(version_files(build), progress)

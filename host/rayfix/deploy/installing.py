@@ -105,7 +105,7 @@ class Installer:
 
     def _check_room(self, files: dict[str, bytes]) -> None:
         block_bytes, _, _, free_blocks = self.repl.value("os.statvfs('.')[:4]")
-        blocks = sum(len(data) // block_bytes + 1 for data in files.values()) + SPARE_BLOCKS
+        blocks = sum(-(-len(data) // block_bytes) for data in files.values()) + SPARE_BLOCKS
         if blocks > free_blocks:
             raise RayfixError(
                 f"the board on {self.repl.port.name} has {kilobytes(free_blocks * block_bytes)} of flash free, and "

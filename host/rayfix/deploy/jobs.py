@@ -12,7 +12,7 @@ from rayfix.deploy.roles import RolePlan
 from rayfix.errors import RayfixError
 from rayfix.gateway.config import FEWEST_HOST_NUMBERS
 from rayfix.gateway.heartbeat import await_heartbeat
-from rayfix.gateway_memory import Radios
+from rayfix.gateway_memory import Radios, with_radios_bytes
 from rayfix.model.model import Model
 from rayfix.site.schema import Site
 from rayfix_codegen.boards import Board
@@ -76,8 +76,8 @@ def _with_radios(bundle: Bundle, plan: RolePlan) -> Bundle:
         bundle,
         config=bundle.config | {"radio": plan.config, "host_numbers": host_numbers},
         modules=bundle.modules + plan.modules,
-        data_bytes=bundle.data_bytes + plan.data_bytes,
-        spare_bytes=bundle.spare_bytes + Radios(name_bytes=0, tags=unlisted).bytes,
+        data_bytes=bundle.data_bytes + with_radios_bytes(bundle.config["slots"], plan.radios),
+        spare_bytes=with_radios_bytes(unlisted, Radios(name_bytes=0, tags=unlisted)),
     )
 
 

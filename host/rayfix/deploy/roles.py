@@ -60,13 +60,13 @@ class RolePlan:
     """Given the restarted board's port, say that its radios work, or raise RayfixError saying why they don't."""
 
     @property
-    def data_bytes(self) -> int:
-        """The heap that a gateway needs for these radios, on top of the hub's code."""
+    def radios(self) -> Radios:
+        """What a gateway needs heap for, on top of the hub's code."""
         tags, anchors = self.config.get("tags", ()), self.config.get("anchors", ())
         access_points, has_links = len(self.config.get("access_points", ())), bool(self.config.get("links"))
         name_bytes = sum(len(name.encode()) for name in [*tags, *anchors])
         readers = len(anchors) - access_points if has_links else 0
-        return Radios(name_bytes, len(tags), readers, has_links and access_points > 0, "radio" in self.config).bytes
+        return Radios(name_bytes, len(tags), readers, has_links and access_points > 0, "radio" in self.config)
 
 
 def plan_site(site: Site, role: str, board: str, options: RadioOptions, ask: Prompt | None = None) -> RolePlan | None:

@@ -11,6 +11,8 @@ from rayfix_codegen.mpy.native import MPY_VERSION
 
 OLDEST_VERSION = (1, 24)
 """1.23 loads the same modules, but its garbage collector can free a native module while it is in use."""
+MAPPING_VERSION = (1, 25)
+"""From this one on, a Pico's flash can be given to a program as a buffer."""
 
 # An ESP32's Wi-Fi driver takes its memory when it is first named, and keeps it through a soft reset. Naming it here
 # makes a new board and one that has been a gateway give the same answer.
@@ -58,7 +60,9 @@ class Identity:
                 )
                 + "update rayfix, or install MicroPython 1.29 with `--image FILE`"
             )
-        return dataclasses.replace(BOARDS[self._board_name()], ram_bytes=self.free_bytes)
+        usual = BOARDS[self._board_name()]
+        maps_flash = usual.maps_flash and self.version >= MAPPING_VERSION
+        return dataclasses.replace(usual, ram_bytes=self.free_bytes, maps_flash=maps_flash)
 
     def _board_name(self) -> str:
         architecture = next((name for name, known in ARCHITECTURES.items() if known.number == self.mpy >> 10 & 15), "")

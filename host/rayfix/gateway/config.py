@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from rayfix.errors import RayfixError
 from rayfix.gateway.description import Description
+from rayfix.gateway_memory import FIX_BACKLOG_BYTES
+from rayfix_codegen.ops.decimals import writing_program
 from rayfix_codegen.ops.fold import fold_program
+from rayfix_codegen.ops.unpack import unpack_program
 from rayfix_codegen.program import Program
 from rayfix_firmware import readings
+from rayfix_firmware.gateway.locator import FIX_NUMBERS
 
 if TYPE_CHECKING:
     from rayfix.model.model import Model
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
 FEWEST_HOST_NUMBERS = 64
 """Of the tag numbers, those that stay the host's however many tags the readers follow."""
 KERNELS = "rayfix_kernels"
-BACKLOG_BYTES = [3 * 1024, 16 * 1024, 5 * 1024]
+BACKLOG_BYTES = [3 * 1024, FIX_BACKLOG_BYTES, 5 * 1024]
 """For events, fixes and raw readings."""
 PASS_THROUGH_BACKLOG_BYTES = [3 * 1024, 256, 21 * 1024 - 256]
 """With no model there are no fixes, and readings get their room."""
@@ -49,5 +53,7 @@ def gateway_config(model: "Model | None", site: "Site", slots: int | None = None
     }
 
 
-def folding_program(config: dict[str, Any]) -> Program:
-    return fold_program(readings.BATCH, config["slots"], config["anchors"])
+def gateway_programs(config: dict[str, Any]) -> list[Program]:
+    """Return the kernels that every gateway has, whatever its model."""
+    fold = fold_program(readings.PACKED_BATCH, config["slots"], config["anchors"])
+    return [fold, unpack_program(readings.PACKED_BATCH), writing_program(FIX_NUMBERS)]

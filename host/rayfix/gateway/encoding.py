@@ -12,6 +12,9 @@ from rayfix_firmware import protocol, readings
 
 FRAME_BYTES = 29
 REQUEST_PIECE_BYTES = 96
+SKIP_ANCHORS, NEXT_TAG, SET_AGE = 0x80, 0xA0, 0xC0
+LONGEST_STEP = 32
+"""The codes of packed readings, as rayfix_codegen.ops.unpack describes them."""
 
 Heard = tuple[str, int, int, int]
 """A tag, an anchor's index, dBm, and an age in milliseconds."""
@@ -25,35 +28,50 @@ class ReadingEncoder:
         self._is_known = is_known
         self._numbers: OrderedDict[str, int] = OrderedDict()
         characters = min(greeting.window_bytes, protocol.LONGEST_LINE) - FRAME_BYTES
-        self.per_line = max(1, min(characters // 4 * 3 // readings.SIZE, readings.BATCH))
+        self._line_bytes = characters // 4 * 3
+        self._plain = max(1, min(self._line_bytes // readings.SIZE, readings.BATCH))
+        self._packs = greeting.most_packed > 0
+        self.per_line = max(self._plain, min(self._line_bytes * 2 // 3, greeting.most_packed))
 
     def encode(self, heard: Sequence[Heard], stale_at: float = float("inf")) -> Iterator[Command]:
         records = bytearray(readings.SIZE * self.per_line)
         count = page = 0
         in_line: set[str] = set()
 
-        def line() -> Command:
-            text = b64encode(records[: readings.SIZE * count])
-            return Command(protocol.HEAR, b"%d %s" % (page, text) if page else text, stale_at, count)
+        def lines() -> Iterator[Command]:
+            return self._commands(bytes(records[: readings.SIZE * count]), page, stale_at)
 
         if self._capacity > readings.TAG_NUMBERS:  # a line holds one page of numbers
             heard = sorted(heard, key=lambda one: self._numbers.get(one[0], 0) // readings.TAG_NUMBERS)
         for tag, anchor, rssi_dbm, age_ms in heard:
             if count == self.per_line or (tag not in in_line and len(in_line) == self._capacity):
-                yield line()
+                yield from lines()
                 count, in_line = 0, set()
             if tag not in in_line:
                 in_line.add(tag)
                 yield from self._use(tag)
             its_page, number = divmod(self._numbers[tag], readings.TAG_NUMBERS)
             if count and its_page != page:
-                yield line()
+                yield from lines()
                 count, in_line = 0, {tag}
             page = its_page
             readings.pack(records, readings.SIZE * count, number, anchor, rssi_dbm, age_ms)
             count += 1
         if count:
-            yield line()
+            yield from lines()
+
+    def _commands(self, records: bytes, page: int, stale_at: float) -> Iterator[Command]:
+        """A board takes about 10 µs over each byte that it reads, so packing is most of what feeding it can save."""
+        if self._packs and not page:
+            packed, in_order = pack_runs(records)
+            if len(packed) <= min(self._line_bytes, len(records)):
+                count = len(records) // readings.SIZE
+                yield Command(protocol.HEAR_PACKED, b64encode(packed), stale_at, count, b64encode(in_order))
+                return
+        for start in range(0, len(records), readings.SIZE * self._plain):
+            some = records[start : start + readings.SIZE * self._plain]
+            fields = b"%d %s" % (page, b64encode(some)) if page else b64encode(some)
+            yield Command(protocol.HEAR, fields, stale_at, len(some) // readings.SIZE)
 
     def _use(self, tag: str) -> Iterator[Command]:
         if tag in self._numbers:
@@ -62,6 +80,32 @@ class ReadingEncoder:
         number = len(self._numbers) if len(self._numbers) < self._capacity else self._numbers.popitem(last=False)[1]
         self._numbers[tag] = number
         yield Command(protocol.NAME_TAG, b"%d %s %d" % (number, protocol.escape(tag), self._is_known(tag)))
+
+
+def pack_runs(records: bytes) -> tuple[bytes, bytes]:
+    """Return the readings packed, and as they are once unpacked: in order of tag, age and anchor."""
+    unpacked = (
+        (readings.unpack(records, at), records[at : at + readings.SIZE]) for at in range(0, len(records), readings.SIZE)
+    )
+    heard = sorted((tag, age_ms, anchor, -dbm, record) for (tag, anchor, dbm, age_ms), record in unpacked)
+    packed, last_tag, last_age_ms, column = bytearray(), 0, 0, 0
+    for tag, age_ms, anchor, size, _ in heard:
+        if tag != last_tag:
+            packed += _steps(NEXT_TAG, tag - last_tag)
+            last_tag, column = tag, 0
+        if age_ms != last_age_ms or anchor < column:
+            packed.append(SET_AGE + age_ms // readings.AGE_STEP_MS)
+            last_age_ms, column = age_ms, 0
+        if anchor > column:
+            packed += _steps(SKIP_ANCHORS, anchor - column)
+        packed.append(size)
+        column = anchor + 1
+    return bytes(packed), b"".join(one[-1] for one in heard)
+
+
+def _steps(code: int, distance: int) -> bytes:
+    whole, rest = divmod(distance - 1, LONGEST_STEP)
+    return bytes([code + LONGEST_STEP - 1] * whole + [code + rest])
 
 
 def health_command(anchor: int, up: bool) -> Command:

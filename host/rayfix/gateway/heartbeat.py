@@ -20,6 +20,8 @@ class Greeting(NamedTuple):
     heartbeat: Heartbeat
     window_bytes: int
     tag_numbers: int
+    most_packed: int = 0
+    """How many readings a packed line may have, if the gateway takes those."""
 
 
 def read_heartbeat(line: Line, gateway: str, now: float) -> Greeting:
@@ -43,7 +45,7 @@ def read_heartbeat(line: Line, gateway: str, now: float) -> Greeting:
         drops={key[1:]: int(count) for key, count in facts.items() if key.startswith("-")},
         facts={key: value for key, value in facts.items() if not key.startswith("-")},
     )
-    return Greeting(heartbeat, int(facts["window"]), int(facts["numbers"]))
+    return Greeting(heartbeat, int(facts["window"]), int(facts["numbers"]), int(facts.get("packed", 0)))
 
 
 def ask_heartbeat(token: int) -> bytes:

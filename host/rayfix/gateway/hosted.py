@@ -1,20 +1,22 @@
-"""The gateway's firmware, run on the host: the same logic and protocol, on NumPy in place of compiled kernels."""
+"""The gateway's firmware, run on the host: the same logic and protocol, with NumPy for its kernels."""
 
 import platform
 import random
 import time
+from array import array
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rayfix.gateway.config import folding_program, gateway_config
+from rayfix.gateway.config import gateway_config, gateway_programs
 from rayfix.gateway.decoding import MOST_NUMBERS
 from rayfix.gateway.wires import HOSTED, READ_TIMEOUT_S, Clock
 from rayfix_codegen.program import Memory, Program
 from rayfix_firmware.gateway.core import Gateway
-from rayfix_firmware.gateway.locator import Locator
+from rayfix_firmware.gateway.locator import FIX_NUMBERS, Locator
 from rayfix_firmware.gateway.server import Server
 
 if TYPE_CHECKING:
@@ -33,27 +35,21 @@ def hosted_config(model: "Model | None", site: "Site") -> dict[str, Any]:
 
 
 class BatchLocator(Locator):
-    """Steps all of a period's tags at once, which is what makes NumPy fast."""
+    """Steps all of a period's tags at once, which is what makes the host fast."""
 
     def __init__(self, model: "Model", slots: int) -> None:
         self.stride = slots
-        self._stepper = model.stepper()
-        self._state = self._stepper.start(slots)
-        self._start = self._stepper.start(1)
+        self._tracks = model.tracks(slots)
 
-    def locate(self, slots: list[int], rows: list[memoryview], up: bytearray) -> Sequence[Sequence[int]]:
-        if not slots:
-            return []
-        rssi = np.frombuffer(bytearray().join(rows[slot] for slot in slots), np.int8).reshape(len(slots), -1)
-        state = {name: values[slots] for name, values in self._state.items()}
-        fixes: list[list[int]] = self._stepper.step(state, rssi, np.tile(np.array(up), (len(slots), 1))).tolist()
-        for name, values in state.items():
-            self._state[name][slots] = values
-        return fixes
+    def locate(self, slots: list[int], rows: memoryview, up: bytearray) -> "array[int]":
+        fixes = np.zeros((len(slots), FIX_NUMBERS), np.int32)
+        if slots:
+            rssi = np.frombuffer(rows, np.int8).reshape(-1, len(up))[slots]
+            fixes[:, :-1] = self._tracks.step(slots, rssi, np.tile(np.array(up), (len(slots), 1)))
+        return array("i", fixes.tobytes())
 
     def forget(self, slot: int) -> None:
-        for name, values in self._start.items():
-            self._state[name][slot] = values[0]
+        self._tracks.forget(slot)
 
 
 def as_function(program: Program) -> Callable[..., None]:
@@ -92,8 +88,8 @@ class HostedWire:
         self._clock = clock
         self.port = _Port()
         locator = BatchLocator(model, config["slots"]) if model else None
-        fold = as_function(folding_program(config))
-        gateway = Gateway(config, fold, locator, lambda: int(1000 * clock.monotonic()), random.getrandbits(20))
+        kernels = SimpleNamespace(**{program.name: as_function(program) for program in gateway_programs(config)})
+        gateway = Gateway(config, kernels, locator, lambda: int(1000 * clock.monotonic()), random.getrandbits(20))
         facts = {"runtime": f"python-{platform.python_version()}", "window": WINDOW_BYTES}
         self.server = Server(gateway, config, self.port, lambda: facts)
         self._grace_ms, self._longest_grace_ms = gateway.grace_ms, config["period_ms"] * 9 // 10

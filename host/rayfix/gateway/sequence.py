@@ -64,6 +64,8 @@ class Command(NamedTuple):
     stale_at: float = float("inf")
     """Live readings are worse than none if they arrive late, so after this they are sent as an empty line."""
     readings: int = 0
+    unpacked: bytes = b""
+    """For packed readings, the fields that they would have had in a plain line."""
 
 
 class Sender:
@@ -97,7 +99,7 @@ class Sender:
             used += len(line)
             if self._in_flight and used > self._window_bytes:
                 break
-            self.recent.append((self.next, command.fields))
+            self.recent.append((self.next, command.unpacked or command.fields))
             self._in_flight.append((self.waiting.popleft(), len(line)))
             lines.append(line)
         return b"".join(lines)

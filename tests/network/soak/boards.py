@@ -94,14 +94,15 @@ class GatewayBoard(Board):
         super().__init__(world, GATEWAY)
         program = getattr(kernels, config["program"])
         locator = Locator(program, config["slots"], config["state_bytes"], config["work_bytes"], 4)
-        self.gateway = Gateway(config, kernels.fold, locator, self.ticks_ms, 1)
+        self.gateway = Gateway(config, kernels, locator, self.ticks_ms, 1)
         self.server = Server(self.gateway, config, host, dict)
         self.hub = self.server.radios = Hub(config["radio"], self.gateway, [self.socket], [])
         self.host = host
         host.connect(self.gateway.outbox)
 
     def poll(self):
-        self.hub.poll(self.ticks_ms())
+        while self.hub.poll(self.ticks_ms()):
+            pass
 
     def serve(self):
         while not self.server.poll() or self.host.lines:

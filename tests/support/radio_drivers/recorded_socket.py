@@ -10,7 +10,7 @@ from rayfix_firmware.radio import hub, members
 
 AF_INET = SOCK_DGRAM = SOL_SOCKET = SO_BROADCAST = 0
 WAIT_PERIODS = 3  # for the host to set the gateway's clock
-_HEAD = "<IBB"  # due_ms, sender, length
+_HEAD = "<IBH"  # due_ms, sender, length
 _POLL = 3
 
 
@@ -41,7 +41,7 @@ class socket(io.IOBase):
         hub.Hub.poll = find_gateway
 
     def _load(self):
-        head = self._file.read(6)
+        head = self._file.read(7)
         self._due_ms, self._sender, self._length = struct.unpack(_HEAD, head) if head else (1 << 29, 0, 0)
 
     def ioctl(self, request, flags):
