@@ -5,6 +5,10 @@ A line is `KIND BOOT NUMBER FIELD...*CRC`. A gateway's kinds are capitals, so a 
 
 from binascii import crc32
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 VERSION = 1
 LONGEST_LINE = 1080
 MASK = 0x1FFFFFFF
@@ -58,8 +62,13 @@ ASK_RADIOS = b"x"
 
 
 def frame(kind: bytes, boot: bytes, number: int, fields: bytes = b"") -> bytes:
-    head = (b"%s %s %d " if fields else b"%s %s %d") % (kind, boot, number)
-    return b"".join((head, fields, b"*%08x\r\n" % crc32(fields, crc32(head))))
+    return b"".join(frame_pieces(kind, boot, number, fields, b""))
+
+
+def frame_pieces(kind: bytes, boot: bytes, number: int, fields: bytes, rest: "Any") -> "tuple[bytes, Any, bytes]":
+    """Return a line in pieces. `rest` goes on from `fields`, and isn't copied: garbage costs a full board most."""
+    head = (b"%s %s %d %s" if fields else b"%s %s %d%s") % (kind, boot, number, fields)
+    return head, rest, b"*%08x\r\n" % crc32(rest, crc32(head))
 
 
 def unframe(line: bytes) -> "tuple[bytes, bytes, int, list[bytes]]":
@@ -83,9 +92,10 @@ def ahead(later: int, earlier: int) -> int:
 def escape(name: str) -> bytes:
     """Percent-encode a name, so that it is one printable field with no comma."""
     escaped = bytearray()  # no object for each byte: among such garbage, a gateway's names would fragment its heap
-    for byte in name.encode():
+    encoded = name.encode()
+    for byte in encoded:
         if byte < 33 or byte > 126 or byte in (37, 42, 44):
             escaped += b"%%%02X" % byte
         else:
             escaped.append(byte)
-    return bytes(escaped)
+    return encoded if len(escaped) == len(encoded) else bytes(escaped)  # in MicroPython, that shares the name's bytes

@@ -98,8 +98,8 @@ def test_rubbish_is_no_description(text):
 def test_the_backlog_behaves_as_a_list(steps):
     backlog, kept, sent = Backlog(71), [], 0
     for step, line in steps:
-        if step == "append" and backlog.fits(line):
-            backlog.append(line, 1)
+        if step == "append" and backlog.fits(len(line)):
+            backlog.append((line[:3], line[3:]), len(line), 1)
             kept.append(line)
         elif step == "take" and sent < len(kept):
             assert bytes(backlog.take_unsent()) == kept[sent]

@@ -2,7 +2,9 @@
 
 from rayfix_firmware.protocol import MASK, ahead
 
-HEADER = 3  # 11 bits of length, and 13 for how many sequence numbers the line takes
+HEADER = 3  # the line's length, and then how many sequence numbers it takes
+LENGTH_BITS = 11
+LENGTH_MASK = (1 << LENGTH_BITS) - 1
 
 
 class Backlog:
@@ -16,8 +18,8 @@ class Backlog:
         self.used_bytes = 0
         self.oldest = self.sent = self.next = 0
 
-    def fits(self, line: bytes) -> bool:
-        return self.used_bytes + HEADER + len(line) <= self._size
+    def fits(self, length: int) -> bool:
+        return self.used_bytes + HEADER + length <= self._size
 
     def is_half_empty(self) -> bool:
         return self.used_bytes <= self._size // 2
@@ -25,24 +27,28 @@ class Backlog:
     def is_half_unsent(self) -> bool:
         return self.used_bytes - self._sent_bytes > self._size // 2
 
-    def append(self, line: bytes, count: int) -> None:
-        ring, size, length = self._ring, self._size, len(line)
+    def append(self, pieces: "tuple[bytes, ...]", length: int, count: int) -> None:
+        """The pieces make a line of that length."""
+        ring, size = self._ring, self._size
         at = self._start + self.used_bytes
-        ring[at % size] = length & 255
-        ring[(at + 1) % size] = length >> 8 | (count & 31) << 3
-        ring[(at + 2) % size] = count >> 5
-        at = (at + HEADER) % size
-        room = size - at
-        if length <= room:
-            ring[at : at + length] = line
-        else:
-            ring[at:] = line[:room]
-            ring[: length - room] = line[room:]
+        header = count << LENGTH_BITS | length
+        ring[at % size], ring[(at + 1) % size], ring[(at + 2) % size] = header & 255, header >> 8 & 255, header >> 16
+        at += HEADER
+        for piece in pieces:
+            at %= size
+            end = at + len(piece)
+            if end > size:
+                ring[at:] = piece[: size - at]
+                ring[: end - size] = piece[size - at :]
+            elif piece:
+                ring[at:end] = piece
+            at = end
         self.used_bytes += HEADER + length
         self.next = (self.next + count) & MASK
 
     def take_unsent(self) -> "bytes | memoryview":
-        length, count = self._header(self._sent_bytes)
+        header = self._header(self._sent_bytes)
+        length, count = header & LENGTH_MASK, header >> LENGTH_BITS
         at = (self._start + self._sent_bytes + HEADER) % self._size
         self._sent_bytes += HEADER + length
         self.sent = (self.sent + count) & MASK
@@ -51,7 +57,8 @@ class Backlog:
 
     def discard_oldest(self) -> int:
         """Return how many sequence numbers went with the line."""
-        length, count = self._header(0)
+        header = self._header(0)
+        length, count = header & LENGTH_MASK, header >> LENGTH_BITS
         self._start = (self._start + HEADER + length) % self._size
         self.used_bytes -= HEADER + length
         self.oldest = (self.oldest + count) & MASK
@@ -75,7 +82,6 @@ class Backlog:
         self.used_bytes = self._sent_bytes = 0
         self.oldest = self.sent = self.next
 
-    def _header(self, offset: int) -> "tuple[int, int]":
+    def _header(self, offset: int) -> int:
         ring, size, at = self._ring, self._size, self._start + offset
-        header = ring[at % size] | ring[(at + 1) % size] << 8 | ring[(at + 2) % size] << 16
-        return header & 2047, header >> 11
+        return ring[at % size] | ring[(at + 1) % size] << 8 | ring[(at + 2) % size] << 16

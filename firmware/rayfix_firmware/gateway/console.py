@@ -72,6 +72,7 @@ class PicoConsole(Console):
         from machine import Timer
 
         super().__init__()
+        del self._line
         self._timer = Timer(-1)
         self._on_timeout = self._offer_newline
         self._reading = False

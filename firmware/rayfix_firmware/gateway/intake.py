@@ -159,7 +159,7 @@ class Intake:
         for start in range(0, kept, readings.BATCH):
             end = min(start + readings.BATCH, kept)
             some: Any = self._records[start * readings.SIZE : end * readings.SIZE]
-            self._report(READINGS, head + b2a_base64(some, newline=False), end - start)
+            self._report(READINGS, head, end - start, b2a_base64(some, newline=False))
 
     def _bind(self, number: int, period: int) -> None:
         name = self.names[number] if number < len(self.names) else None
@@ -179,7 +179,7 @@ class Intake:
             if slot == NO_SLOT or (slot >= 0 and owners[slot] != name):
                 slot_of[number] = UNBOUND
 
-    def _report(self, kind: bytes, fields: bytes, count: int) -> None:
+    def _report(self, kind: bytes, fields: bytes, count: int, rest: bytes = b"") -> None:
         # Once a name has been lost, the host would credit these readings to the number's last owner.
-        if self._announcer.refused or not self._outbox.put(kind, fields, count):
+        if self._announcer.refused or not self._outbox.put(kind, fields, count, rest):
             self._drops.add("readings", count)

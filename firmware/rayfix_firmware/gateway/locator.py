@@ -25,8 +25,9 @@ class Locator:
     def locate(self, slots: "list[int]", rows: memoryview, up: bytearray) -> "array[int]":
         """Step each slot on its row of readings, and return their fixes, end to end."""
         program, states, work, anchors = self._program, self._states, self._work, len(up)
-        for slot, fix in zip(slots, self._fixes):  # noqa: B905
-            program(rows[slot * anchors :], up, fix, states[slot], work)
+        for index in range(len(slots)):  # `zip` would allocate for each
+            slot = slots[index]
+            program(rows[slot * anchors :], up, self._fixes[index], states[slot], work)
         return self._numbers
 
     def forget(self, slot: int) -> None:

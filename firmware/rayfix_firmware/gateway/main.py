@@ -43,7 +43,7 @@ def _build(config: "dict[str, Any]") -> Gateway:
         if "atlas" in config:
             __import__(FLASH_PAGES)
             program = sys.modules.pop(FLASH_PAGES).bind(program, *config["atlas"])
-        stride = 4 if config.get("radio") else 32  # a socket holds only a few packets, where the host can wait
+        stride = 12 if config.get("radio") else 32  # a socket holds only a few packets, where the host can wait
         locator = Locator(program, config["slots"], config["state_bytes"], config["work_bytes"], stride)
     ticks_ms: Any = time.ticks_ms  # the stubs hide that ticks are integers
     boot = int.from_bytes(os.urandom(3), "big") + ticks_ms() % 4096

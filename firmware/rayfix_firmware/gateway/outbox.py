@@ -1,7 +1,11 @@
 """What the gateway has to report, in order of importance: events, then fixes, then raw readings."""
 
 from rayfix_firmware.gateway.backlog import Backlog
-from rayfix_firmware.protocol import EVENT_QUEUE, FIX_QUEUE, MASK, QUEUE_OF, READING_QUEUE, frame
+from rayfix_firmware.protocol import EVENT_QUEUE, FIX_QUEUE, MASK, QUEUE_OF, READING_QUEUE, frame_pieces
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 FULL_LINE = 200
 """Items are packed into a line until it would pass this many bytes. A Pico's USB buffer holds 256."""
@@ -31,13 +35,14 @@ class Outbox:
         self.queues = [Backlog(size) for size in sizes]
         self.lossless = False
         self._drops = drops
-        self._held: list[tuple[bytes, bytes, int]] = []
+        self._held: list[tuple[bytes, bytes, int, Any]] = []
 
-    def put(self, kind: bytes, fields: bytes, count: int = 1) -> bool:
-        if not self._held and self._append(kind, fields, count):
+    def put(self, kind: bytes, fields: bytes, count: int = 1, rest: "Any" = b"") -> bool:
+        """`rest` goes on from `fields`."""
+        if not self._held and self._append(kind, fields, count, rest):
             return True
         if self.lossless:
-            self._held.append((kind, fields, count))
+            self._held.append((kind, fields, count, rest))
         return self.lossless
 
     def is_stalled(self) -> bool:
@@ -62,15 +67,16 @@ class Outbox:
         for queue in self.queues:
             queue.clear()
 
-    def _append(self, kind: bytes, fields: bytes, count: int) -> bool:
+    def _append(self, kind: bytes, fields: bytes, count: int, rest: "Any") -> bool:
         index = QUEUE_OF[kind]
         queue = self.queues[index]
-        line = frame(kind, self.boot, queue.next, fields)
-        while not queue.fits(line):
+        pieces = frame_pieces(kind, self.boot, queue.next, fields, rest)
+        length = len(pieces[0]) + len(rest) + len(pieces[2])
+        while not queue.fits(length):
             if self.lossless or index == READING_QUEUE:
                 return False
             self._drops.add(DROP_NAMES[index], queue.discard_oldest())
-        queue.append(line, count)
+        queue.append(pieces, length, count)
         return True
 
 
@@ -92,15 +98,17 @@ class Packer:
                 end = items.find(b" ", start + 1)
                 if end < 0:
                     break
-            self._put(period, items[start:end])
+            self._put(period, items, start, end)
             start = end
         self._items = items[start:]
 
     def flush(self, period: int) -> None:
         if self._items:
-            self._put(period, self._items)
+            self._put(period, self._items, 0, len(self._items))
             self._items = b""
 
-    def _put(self, period: int, items: bytes) -> None:
-        if not self._outbox.put(self._kind, b"%d" % period + items, items.count(b" ")):
+    def _put(self, period: int, items: bytes, start: int, end: int) -> None:
+        if not self._outbox.put(
+            self._kind, b"%d" % period, items.count(b" ", start, end), memoryview(items)[start:end]
+        ):
             self.refused = True

@@ -133,8 +133,8 @@ class Server:
                 raise ValueError("period")
             gateway.replay_period = period
             return gateway.tags.oldest_open == period and not gateway.outbox.is_stalled()
-        elif kind == protocol.NAME_TAG and len(fields[1]) <= LONGEST_NAME:
-            gateway.intake.name(int(fields[0]) & MASK, fields[1], fields[2] == b"1")
+        elif kind == protocol.NAME_TAG:
+            self._name_tags(fields)
         elif kind == protocol.SET_HEALTH:
             gateway.tags.health[int(fields[0]) & MASK] = 1 if fields[1] == b"1" else 0
         elif kind == protocol.CORRECT_CLOCK:
@@ -154,6 +154,12 @@ class Server:
         else:
             raise ValueError("command")
         return True
+
+    def _name_tags(self, fields: "list[bytes]") -> None:
+        for at in range(0, len(fields), 3):
+            if len(fields[at + 1]) > LONGEST_NAME:
+                raise ValueError("name")
+            self.gateway.intake.name(int(fields[at]) & MASK, fields[at + 1], fields[at + 2] == b"1")
 
     def _ask_radios(self, offset: int, total: int, piece: bytes) -> None:
         if offset == 0:

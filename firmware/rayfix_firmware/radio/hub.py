@@ -25,6 +25,7 @@ def start(config: "dict[str, Any]", gateway: "Any") -> "Hub":
     links: list[Link] = []
     parts: list[Any] = []
     hub = Hub(config, gateway, links, parts)
+    config["roster"] = None  # the desk has decoded it
     station = None
     if "wifi" in config:
         station = hardware.station(config, hub.has_members)

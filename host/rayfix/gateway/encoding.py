@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64encode
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,6 +12,7 @@ from rayfix_firmware import protocol, readings
 
 FRAME_BYTES = 29
 REQUEST_PIECE_BYTES = 96
+NAMES_BYTES = 320
 SKIP_ANCHORS, NEXT_TAG, SET_AGE = 0x80, 0xA0, 0xC0
 LONGEST_STEP = 32
 """The codes of packed readings, as rayfix_codegen.ops.unpack describes them."""
@@ -27,6 +28,7 @@ class ReadingEncoder:
         self._capacity = greeting.tag_numbers
         self._is_known = is_known
         self._numbers: OrderedDict[str, int] = OrderedDict()
+        self._unsent_names: deque[bytes] = deque()
         characters = min(greeting.window_bytes, protocol.LONGEST_LINE) - FRAME_BYTES
         self._line_bytes = characters // 4 * 3
         self._plain = max(1, min(self._line_bytes // readings.SIZE, readings.BATCH))
@@ -39,7 +41,8 @@ class ReadingEncoder:
         in_line: set[str] = set()
 
         def lines() -> Iterator[Command]:
-            return self._commands(bytes(records[: readings.SIZE * count]), page, stale_at)
+            yield from self._naming()
+            yield from self._commands(bytes(records[: readings.SIZE * count]), page, stale_at)
 
         if self._capacity > readings.TAG_NUMBERS:  # a line holds one page of numbers
             heard = sorted(heard, key=lambda one: self._numbers.get(one[0], 0) // readings.TAG_NUMBERS)
@@ -49,7 +52,7 @@ class ReadingEncoder:
                 count, in_line = 0, set()
             if tag not in in_line:
                 in_line.add(tag)
-                yield from self._use(tag)
+                self._use(tag)
             its_page, number = divmod(self._numbers[tag], readings.TAG_NUMBERS)
             if count and its_page != page:
                 yield from lines()
@@ -73,13 +76,22 @@ class ReadingEncoder:
             fields = b"%d %s" % (page, b64encode(some)) if page else b64encode(some)
             yield Command(protocol.HEAR, fields, stale_at, len(some) // readings.SIZE)
 
-    def _use(self, tag: str) -> Iterator[Command]:
+    def _use(self, tag: str) -> None:
         if tag in self._numbers:
             self._numbers.move_to_end(tag)
             return
         number = len(self._numbers) if len(self._numbers) < self._capacity else self._numbers.popitem(last=False)[1]
         self._numbers[tag] = number
-        yield Command(protocol.NAME_TAG, b"%d %s %d" % (number, protocol.escape(tag), self._is_known(tag)))
+        self._unsent_names.append(b"%d %s %d" % (number, protocol.escape(tag), self._is_known(tag)))
+
+    def _naming(self) -> Iterator[Command]:
+        """One name a line would keep a board busy for seconds when hundreds of tags arrive at once."""
+        names, room = self._unsent_names, min(self._line_bytes, NAMES_BYTES) * self._packs
+        while names:
+            fields = names.popleft()
+            while names and len(fields) + len(names[0]) < room:
+                fields += b" " + names.popleft()
+            yield Command(protocol.NAME_TAG, fields)
 
 
 def pack_runs(records: bytes) -> tuple[bytes, bytes]:

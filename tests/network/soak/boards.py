@@ -36,6 +36,8 @@ class World:
 
 
 class Socket:
+    batch_readings = packets.UDP_BATCH_READINGS
+
     def __init__(self, world, address):
         self.world, self.address, self.inbox, self.is_reachable = world, address, [], True
         world.sockets[address] = self
