@@ -129,7 +129,7 @@ def test_a_model_too_big_for_this_boards_free_memory_is_refused_and_the_old_vers
     assert running_version(port) == "old"
 
 
-@pytest.mark.parametrize(("free_kb", "slots"), [(1000, 150), (150, 20)])
+@pytest.mark.parametrize(("free_kb", "slots"), [(1000, 150), (130, 20)])
 def test_tags_listed_after_training_get_slots_if_they_fit(model, site, port, tmp_path, monkeypatch, free_kb, slots):
     tags = "".join(f'[[tags]]\nid = "t{number}"\nmac = "aa:00:00:00:00:{number:02x}"\n' for number in range(150))
     (tmp_path / "site.toml").write_text((site / "site.toml").read_text() + "\n" + tags)
