@@ -10,6 +10,7 @@ from elftools.elf.elffile import ELFFile
 from rayfix_codegen.mpy.compilers import zig_for
 from support.tools import need
 
+FLASH_START = 0x10000000
 RAM_START, RAM_BYTES = 0x20000000, 256 * 1024
 ARM_LINK = [
     "-nostartfiles",
@@ -48,8 +49,8 @@ def run(command, folder, **options):
     return done.stdout
 
 
-def build_image(files, core, folder, flags=("-O2", *STRICT), clang=False):
-    """An ARM image lies wholly in RAM, and starts at `main`. With `clang`, that compiles model.c."""
+def build_image(files, core, folder, flags=("-O2", *STRICT), clang=False, tables_in_flash=False):
+    """An ARM image lies in RAM, and starts at `main`. With `clang`, that compiles model.c."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
@@ -60,7 +61,8 @@ def build_image(files, core, folder, flags=("-O2", *STRICT), clang=False):
         sources[sources.index("model.c")] = "model.o"
     gcc, *machine = COMPILERS[core]
     trimming = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-    run([need(gcc), *machine, *flags, *trimming, *sources, "-lm", "-o", "image.elf"], folder)
+    placing = [f"-Wl,--section-start=.rodata={FLASH_START:#x},-Tdata={RAM_START + RAM_BYTES // 2:#x}"] * tables_in_flash
+    run([need(gcc), *machine, *flags, *trimming, *placing, *sources, "-lm", "-o", "image.elf"], folder)
     return read_image(folder / "image.elf", core)
 
 

@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 const PAINT = 0x5a;
 const { folder, segments, stack, blocks, main, turn, io } = JSON.parse(fs.readFileSync(0));
 const { Simulator } = createRequire(`${folder}/`)('rp2040js');
-const { core, sram } = new Simulator().rp2040;
+const { core, sram, flash } = new Simulator().rp2040;
 const ram = (address, length) => sram.subarray(address - 0x20000000, address - 0x20000000 + length);
 
 function runToTurn() {
@@ -17,7 +17,9 @@ function runToTurn() {
   return cycles;
 }
 
-for (const [address, hex] of segments) ram(address, hex.length / 2).set(Buffer.from(hex, 'hex'));
+for (const [address, hex] of segments) {
+  (address < 0x20000000 ? flash : sram).set(Buffer.from(hex, 'hex'), address & 0xffffff);
+}
 const stackBytes = ram(stack[0], stack[1] - stack[0]).fill(PAINT);
 core.SP = stack[1];
 core.PC = main & ~1;
