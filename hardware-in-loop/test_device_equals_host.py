@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 
 from rayfix import load_site, train
+from rayfix.radio.folder import simulate_site
 from rayfix.radio.simulator import Simulator
-from support.sites import two_floor_site
+from rayfix.site.schema import Site
+from support.sites import QUICK, two_floor_site
 from support.tools import rayfix
 
 CARE_HOME = Path(__file__).parent.parent / "benchmarks" / "care-home"
@@ -118,7 +120,18 @@ def test_gaps_of_days(flash, trained, real_site, form):
 
 
 @pytest.mark.parametrize("form", NATIVE_FIRST)
-def test_large_coordinates(flash, trained, real_site, form):
+def test_large_coordinates(flash, trained, tmp_path_factory, form):
+    site, x, y = tmp_path_factory.mktemp("far"), 512_000, -4_100_000
+    corners = [[x, y], [x + 10, y], [x + 10, y + 6], [x, y + 6]]
+    anchors = [{"id": f"a{number}", "x": x, "y": y} for number, (x, y) in enumerate(corners)]
+    simulate_site(Site(name="far", floors=[{"id": "1", "outline": corners}], anchors=anchors), site, QUICK)
+    fixes = flash(trained(site, "cascade", folds=0), form)(at_once(read(site / "still.csv"), tags=8, seconds=8))
+    assert fixes["x"].astype(float).min() > x - 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_cascade_on_a_large_real_site(flash, trained, real_site, form):
     site = real_site("hcxy")
     fixes = flash(trained(site, "cascade", folds=0), form)(at_once(read(site / "still.csv"), tags=8, seconds=8))
     assert fixes["x"].astype(float).min() > 800
