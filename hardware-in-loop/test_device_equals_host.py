@@ -85,7 +85,7 @@ def days_apart(readings):
     [
         ("auto", "native"),
         ("auto", "viper"),
-        ("cascade", "native"),
+        pytest.param("cascade", "native", marks=pytest.mark.slow),
         pytest.param("cascade", "viper", marks=pytest.mark.slow),
     ],
 )
@@ -137,7 +137,8 @@ def test_a_cascade_on_a_large_real_site(flash, trained, real_site, form):
     assert fixes["x"].astype(float).min() > 800
 
 
-@pytest.mark.parametrize("name", [SITES[0], *(pytest.param(name, marks=pytest.mark.slow) for name in SITES[1:])])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SITES)
 def test_the_default_model_with_20_tags_at_once(flash, trained, real_site, name):
     site = real_site(name)
     fixes = flash(trained(site), "native")(at_once(read(site / "still.csv"), tags=20, seconds=8))

@@ -56,7 +56,8 @@ def come_back(wire):
     wire.attached = wire.reading = True
 
 
-@pytest.mark.parametrize("fault", [stop_reading, cut_a_line_and_unplug])
+# The replay below also has a host that stops reading.
+@pytest.mark.parametrize("fault", [pytest.param(stop_reading, marks=pytest.mark.slow), cut_a_line_and_unplug])
 def test_it_keeps_locating_through_an_outage_longer_than_the_watchdog(model, wire, fault):
     source = LiveSource(wire, wire)
     wire.at(1, lambda: source.feed(readings_now(wire, TAGS, model.site.anchor_ids, random.Random(0))))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from operator import itemgetter
 
 import pytest
 
@@ -62,12 +63,21 @@ def assert_survives(pico, update, cuts):
     return booted
 
 
-@pytest.mark.parametrize("group", [0, *(pytest.param(group, marks=pytest.mark.slow) for group in range(1, GROUPS))])
-def test_a_power_cut_inside_any_write_leaves_the_whole_old_version_or_the_whole_new_one(pico, update, group):
+@pytest.mark.parametrize(
+    "some",
+    [
+        pytest.param(lambda cuts: [*cuts[:-4:20], *cuts[-4::3]], id="a few"),
+        *(
+            pytest.param(itemgetter(slice(group, None, GROUPS)), id=str(group), marks=pytest.mark.slow)
+            for group in range(GROUPS)
+        ),
+    ],
+)
+def test_a_power_cut_inside_any_write_leaves_the_whole_old_version_or_the_whole_new_one(pico, update, some):
     seeded = random.Random(1)
     cuts = [(index, seeded.random()) for index in range(len(update[1]) + 1)]
     assert len(cuts) >= 50
-    booted = assert_survives(pico, update, cuts[group::GROUPS])
+    booted = assert_survives(pico, update, some(cuts))
     assert (booted[0], booted[-1]) == ("old", "new")
 
 

@@ -61,6 +61,7 @@ def each(pages):
 @each([page for page in PAGES if examples(page)])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the other cores are running tests
     variables = {}
     for example in examples(page):
         if example.info == "sh":
