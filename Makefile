@@ -41,7 +41,7 @@ lint-page:
 	$(BIOME) ci --error-on-warnings
 
 lint-integration: home-assistant
-	"$(CACHE)/home-assistant/bin/python" -I -m mypy --config-file= --strict custom_components/rayfix
+	"$(CACHE)/home-assistant/bin/python" -I -m mypy --config-file= --cache-dir .mypy_cache/integration --strict custom_components/rayfix
 
 format: $(VENV)
 	$(BIN)/ruff format
