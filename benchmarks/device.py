@@ -50,13 +50,16 @@ def mlp_figures():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["mlp"], help="leave out the gateway's load")
+    parser.add_argument("--only", choices=["mlp"], help="leave out the tracker and the gateway")
     only = parser.parse_args().only
     figures = mlp_figures()
     if not only:
-        import gateway
+        import area
 
-        figures = gateway.device_figures() | figures
+        import gateway
+        import network
+
+        figures = gateway.device_figures() | network.radio_figures() | area.area_figures() | figures
     print(json.dumps(figures))
 
 

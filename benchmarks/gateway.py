@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +26,7 @@ from rayfix.records import Fix, Heartbeat, Reading  # noqa: E402
 from support.gateways import only  # noqa: E402
 
 TAGS = 100
+MANY_TAGS = 250
 PACKETS_PER_S = 2
 WARM_UP_S = 4
 LATEST_S = 0.5
@@ -104,19 +106,20 @@ def capacity(pico, model, rows, bytes_per_s=None):
     return 5 * low
 
 
-def device_figures(parts=("native", "uart", "viper"), seconds=20):
+def device_figures(parts=("native", "uart", "viper"), seconds=10):
     site = rayfix.load_site(Path(os.environ.get("RAYFIX_SITES", "")) / "tetam")
-    model, rows = rayfix.train(site, tags=TAGS, board="picow"), survey_rows(site)
+    model, rows = rayfix.train(site, tags=MANY_TAGS, board="pico"), survey_rows(site)
     figures = {}
     with Pico() as pico:
         if "native" in parts or "uart" in parts:
             flash_model(model, pico.port, FlashOptions(format="native"))
-        if "native" in parts:
-            full = run(pico, model, rows, TAGS, seconds)
-            figures |= {"pico_load_100_tags": full["load"], "pico_100_tags": full}
+        for tags in (TAGS, MANY_TAGS) * ("native" in parts):
+            full = run(pico, model, rows, tags, seconds)
+            figures |= {f"pico_load_{tags}_tags": full["load"], f"pico_{tags}_tags": full}
         if "uart" in parts:
             figures["tags_at_115200_baud"] = capacity(pico, model, rows, UART_BYTES_PER_S)
         if "viper" in parts:
+            model = replace(model, tags=TAGS)
             flash_model(model, pico.port, FlashOptions(format="viper"))
             figures["viper_100_tags"] = run(pico, model, rows, TAGS, 5)
             figures["viper_tags"] = capacity(pico, model, rows)
@@ -126,7 +129,7 @@ def device_figures(parts=("native", "uart", "viper"), seconds=20):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["native", "uart", "viper"])
-    parser.add_argument("--seconds", type=int, default=20, help="of emulated time, for the load at 100 tags")
+    parser.add_argument("--seconds", type=int, default=10, help="of emulated time, for the loads at 100 and 250 tags")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     print(

@@ -1,15 +1,19 @@
 """A gateway's capacity when its readings come from readers, on the emulated Pico. docs/radios.md explains the figures.
 
-python benchmarks/network.py [--tags 50 100] [--board picow] [--pass-through]      with RAYFIX_SITES set
+python benchmarks/network.py [--tags 50 100] [--board picow] [--pass-through] [--care-home]      with RAYFIX_SITES set
 """
 
 import argparse
 import itertools
 import json
 import logging
+import math
 import os
 import struct
 import tempfile
+from bisect import bisect_left
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -25,6 +29,9 @@ from rayfix.deploy.roles import RadioOptions
 from rayfix.device.ports import open_port
 from rayfix.device.repl import Repl
 from rayfix.gateway.real_time import LiveSource
+from rayfix.methods.options import Options
+from rayfix.methods.radiomap.budget import memory_used
+from rayfix.radio.simulator import Simulator
 from rayfix.records import Fix, Heartbeat, Reading, Run
 from rayfix.site import keys
 from rayfix.site.editing import save_site, site_data
@@ -38,13 +45,18 @@ from support.radios import DRIVERS, Network, address
 JOINING_S = 2
 WARM_UP_S = 2
 MEASURED_S = 5
+MOST_LOAD = 0.6
+CARE_HOME = Path(__file__).parent / "care-home"
 
 
-def record_readers(site, rows):
-    """Run the real readers on a simulated network. Return their packets, and the number of readings in them."""
+def record_readers(site, packet_of, packets_per_s):
+    """Run the real readers on a simulated network. Return their packets, and the number of readings in them.
+
+    `packet_of(tag, turn)` gives what each reader hears of one advertisement.
+    """
     tokens = (count.to_bytes(8) for count in itertools.count(1))
     tags, sent, recording = len(site.tags), [], bytearray()
-    steps = 1000 // PACKETS_PER_S // Network.STEP_MS
+    steps = 1000 // packets_per_s // Network.STEP_MS
     with mock.patch.object(members, "os", mock.Mock(urandom=lambda size: next(tokens))):
         network = Network(site, site_keys=keys.site_keys(secrets_of(site)))
         readers = [network.add(name) for name in site.anchor_ids]
@@ -58,10 +70,10 @@ def record_readers(site, rows):
         def advertise():
             turn, step = divmod(network.now_ms // Network.STEP_MS, steps)
             for tag in (tag for tag in range(tags) if tag * steps // tags == step):
-                row = rows[(tag * len(rows) // tags + turn) % len(rows)].tolist()
-                for reader, rssi_dbm in zip(readers, row, strict=True):
-                    network.advertise(reader, address(tag), rssi_dbm)
-                    sent.append(rssi_dbm)
+                for reader, rssi_dbm in zip(readers, packet_of(tag, turn).tolist(), strict=True):
+                    if not math.isnan(rssi_dbm):
+                        network.advertise(reader, address(tag), int(rssi_dbm))
+                        sent.append(rssi_dbm)
 
         network.carry = record
         network.run(JOINING_S)
@@ -122,26 +134,83 @@ def measure(pico, tags, readings, passes_through):
     }
 
 
-def figures_for(tags, board, passes_through=False):
-    tetam = rayfix.load_site(Path(os.environ.get("RAYFIX_SITES", "")) / "tetam")
-    listed = [{"id": f"tag-{number:03}", "mac": address(number).hex()} for number in range(tags)]
-    with tempfile.TemporaryDirectory() as folder, Pico() as pico:
-        site = save_site(Path(folder), site_data(tetam) | {"tags": listed})
-        recording, readings = record_readers(site, survey_rows(tetam))
-        install(pico, None if passes_through else rayfix.train(tetam, tags=tags, board=board), board, site, recording)
-        figures = measure(pico, tags, readings, passes_through)
-    return figures | {"keeps_up": keeps_up(figures) and not figures["restarts"]}
+def listing(site, names, folder):
+    tags = [{"id": name, "mac": address(number).hex()} for number, name in enumerate(names)]
+    return save_site(Path(folder), site_data(site) | {"tags": tags})
+
+
+def play(site, model, board, packet_of, packets_per_s=PACKETS_PER_S):
+    """With no model, the gateway passes readings through."""
+    recording, readings = record_readers(site, packet_of, packets_per_s)
+    with Pico() as pico:
+        install(pico, model, board, site, recording)
+        figures = measure(pico, len(site.tags), readings, model is None)
+    figures["keeps_up"] = keeps_up(figures) and not figures["restarts"]
+    print(json.dumps(figures), flush=True)
+    return figures
+
+
+@cache
+def tetam():
+    site = rayfix.load_site(Path(os.environ.get("RAYFIX_SITES", "")) / "tetam")
+    return site, survey_rows(site)
+
+
+@cache
+def tetam_model():
+    """Its cells are the finest for any number of tags that fits."""
+    return rayfix.train(tetam()[0], board="picow")
+
+
+def tetam_figures(tags, board, passes_through=False):
+    site, rows = tetam()
+    model = None if passes_through else replace(tetam_model(), tags=tags, board=board)
+    with tempfile.TemporaryDirectory() as folder:
+        site = listing(site, [f"tag-{number:03}" for number in range(tags)], folder)
+        return play(site, model, board, lambda tag, turn: rows[(tag * len(rows) // tags + turn) % len(rows)])
+
+
+def care_home_figures(board):
+    """Simulated tags that all walk, and send once a second."""
+    plan = rayfix.load_site(CARE_HOME)
+    with tempfile.TemporaryDirectory() as folder:
+        site = listing(plan, plan.tag_ids, folder)
+        simulator = Simulator(site)
+        model = rayfix.train(site, survey=simulator.survey(spacing_m=3, dwell_s=5), board=board, folds=0)
+        print(model.locator.notes[0])
+        walks = [simulator.truth({"tag": simulator.walk(15, floor=tag % 3)}) for tag in range(len(site.tags))]
+        heard = [simulator.hear(walk[["x", "y"]].to_numpy(), tag % 3) for tag, walk in enumerate(walks)]
+        return play(site, model, board, lambda tag, turn: heard[tag][turn], packets_per_s=1)
+
+
+def radio_figures():
+    """Find the most tags, in tens, that `train` accepts for a Pico W and that it serves within MOST_LOAD."""
+
+    def is_too_many(tags):
+        return memory_used(tetam_model().program, tetam()[0], Options("picow", tags)) > 1
+
+    for tags in range(10 * bisect_left(range(10, 1000, 10), True, key=is_too_many), 0, -10):
+        figures = tetam_figures(tags, "picow")
+        is_whole = figures["fixes_per_s"] >= 0.99 * tags and not (figures["readings_not_logged"] or figures["restarts"])
+        if is_whole and figures["load"] <= MOST_LOAD:
+            return {"picow_radio_tags": tags, "picow_radios": figures}
+    return {"picow_radio_tags": 0}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tags", type=int, nargs="+", default=[50, 75, 100])
-    parser.add_argument("--board", choices=["pico", "picow"], default="pico", help="whose RAM the gateway has")
+    parser.add_argument("--tags", type=int, nargs="+", help="of tetam; by default, the most that a Pico W serves")
+    parser.add_argument("--board", choices=["pico", "picow"], default="picow", help="whose RAM the gateway has")
     parser.add_argument("--pass-through", action="store_true", help="flash no model, as for --port with --on-host")
+    parser.add_argument("--care-home", action="store_true", help="the simulated care home, with its 75 tags")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    for tags in arguments.tags:
-        print(json.dumps(figures_for(tags, arguments.board, arguments.pass_through)), flush=True)
+    if arguments.care_home:
+        care_home_figures(arguments.board)
+    elif not arguments.tags:
+        print(json.dumps(radio_figures()))
+    for tags in arguments.tags or ():
+        tetam_figures(tags, arguments.board, arguments.pass_through)
 
 
 if __name__ == "__main__":

@@ -21,17 +21,20 @@ def packed_and_ordered(heard):
 def test_unpacking_matches_numpy_on_random_bytes_even_if_they_hold_too_many_readings():
     rng = np.random.default_rng(0)
     outputs = assert_kernels_match(
-        unpack_program(40, 200), packed=rng.integers(0, 256, (50, 200)), batch=rng.integers(1, 201, (50, 1))
+        unpack_program(40, 200),
+        packed=rng.integers([[0], [100]] * 25, [[256], [130]] * 25, (50, 200)),
+        batch=rng.integers(1, 201, (50, 1)),
     )
     assert outputs["batch"].min() < 40 < outputs["batch"].max()
 
 
 def test_a_gateway_unpacks_the_readings_that_the_host_packed():
     rng = np.random.default_rng(1)
-    tags, anchors = rng.choice([0, 1, 33, 66, 1023], 300), rng.choice([0, 1, 2, 34, 256, 511], 300)
+    tags, anchors = rng.choice([0, 1, 3, 67, 132, 1023], 300), rng.choice([0, 1, 2, 5, 9, 73, 256, 511], 300)
     ages_ms = rng.choice([0, 25, 1575], 300)
     heard = np.column_stack([tags, anchors, rng.integers(-127, 0, 300), ages_ms]).tolist()
     packed, in_order = packed_and_ordered(heard)
+    assert min(packed) > 32 and max(packed) < 127
     outputs = unpack_program(300, len(packed)).run(packed=np.array([list(packed)]), batch=np.array([[len(packed)]]))
     assert (outputs["samples"].tobytes(), outputs["batch"][0, 0]) == (in_order, 300)
     assert sorted(list(readings.unpack(in_order, at)) for at in range(0, 1200, 4)) == sorted(heard)
@@ -39,7 +42,7 @@ def test_a_gateway_unpacks_the_readings_that_the_host_packed():
 
 def test_a_packet_that_every_anchor_heard_takes_little_more_than_a_byte_a_reading():
     packed, _ = packed_and_ordered([(tag, anchor, -70, 50) for tag in range(20) for anchor in range(12)])
-    assert len(packed) == 20 * 13
+    assert len(packed) == 20 * 13 + 1
 
 
 def test_rows_are_written_as_python_would_write_them():
@@ -54,7 +57,10 @@ def test_rows_are_written_as_python_would_write_them():
 def test_items_are_cut_into_lines_whole_however_long_they_are():
     outbox = Outbox(b"boot", [100, 10_000, 100], Drops())
     packer, queue = Packer(outbox, FIXES), outbox.queues[FIX_QUEUE]
-    items = [b"x" * length for length in (30, 169, 1, FULL_LINE + 50, 199, 200, *[20] * 30, FULL_LINE + 9)]
+    items = [
+        b"x" * length
+        for length in (30, FULL_LINE - 32, 1, FULL_LINE + 50, FULL_LINE - 1, FULL_LINE, *[20] * 30, FULL_LINE + 9)
+    ]
     for start in range(0, len(items), 5):
         packer.add(7, b"".join(b" " + item for item in items[start : start + 5]))
     packer.flush(7)

@@ -7,8 +7,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-FULL_LINE = 200
-"""Items are packed into a line until it would pass this many bytes. A Pico's USB buffer holds 256."""
+FULL_LINE = 440
+"""Items are packed into a line until it would pass this many bytes. Each line costs a Pico over a millisecond."""
 
 DROP_NAMES = {EVENT_QUEUE: "events", FIX_QUEUE: "fixes"}
 

@@ -125,7 +125,7 @@ class Server:
             gateway.intake.load(a2b_base64(fields[-1]) if fields else b"")
             gateway.hear_from_host(self._done, int(fields[0]) if len(fields) > 1 else 0)
         elif kind == protocol.HEAR_PACKED:
-            gateway.intake.load_packed(a2b_base64(fields[0]) if fields else b"")
+            gateway.intake.load_packed(fields[0] if fields else b"")
             gateway.hear_from_host(self._done, 0)
         elif kind == protocol.SET_PERIOD and gateway.replay_period is not None:
             period = int(fields[0])

@@ -13,9 +13,10 @@ from rayfix_firmware import protocol, readings
 FRAME_BYTES = 29
 REQUEST_PIECE_BYTES = 96
 NAMES_BYTES = 320
-SKIP_ANCHORS, NEXT_TAG, SET_AGE = 0x80, 0xA0, 0xC0
-LONGEST_STEP = 32
-"""The codes of packed readings, as rayfix_codegen.ops.unpack describes them."""
+FIRST_SAMPLE, NEXT_TAG, SKIP_ONE = 33, 118, 119
+SAMPLE_SHIFT = 13
+LOW_SAMPLE, HIGH_SAMPLE, SKIP_ANCHORS, MOVE_TAG, SET_AGE = range(122, 127)
+"""The codes of packed readings, as rayfix_codegen.ops.unpack describes them. That module needs NumPy."""
 
 Heard = tuple[str, int, int, int]
 """A tag, an anchor's index, dBm, and an age in milliseconds."""
@@ -29,11 +30,10 @@ class ReadingEncoder:
         self._is_known = is_known
         self._numbers: OrderedDict[str, int] = OrderedDict()
         self._unsent_names: deque[bytes] = deque()
-        characters = min(greeting.window_bytes, protocol.LONGEST_LINE) - FRAME_BYTES
-        self._line_bytes = characters // 4 * 3
-        self._plain = max(1, min(self._line_bytes // readings.SIZE, readings.BATCH))
+        self._line_bytes = min(greeting.window_bytes, protocol.LONGEST_LINE) - FRAME_BYTES
+        self._plain = max(1, min(self._line_bytes // 4 * 3 // readings.SIZE, readings.BATCH))
         self._packs = greeting.most_packed > 0
-        self.per_line = max(self._plain, min(self._line_bytes * 2 // 3, greeting.most_packed))
+        self.per_line = max(self._plain, min(self._line_bytes // 2, greeting.most_packed))
 
     def encode(self, heard: Sequence[Heard], stale_at: float = float("inf")) -> Iterator[Command]:
         records = bytearray(readings.SIZE * self.per_line)
@@ -69,7 +69,7 @@ class ReadingEncoder:
             packed, in_order = pack_runs(records)
             if len(packed) <= min(self._line_bytes, len(records)):
                 count = len(records) // readings.SIZE
-                yield Command(protocol.HEAR_PACKED, b64encode(packed), stale_at, count, b64encode(in_order))
+                yield Command(protocol.HEAR_PACKED, packed, stale_at, count, b64encode(in_order))
                 return
         for start in range(0, len(records), readings.SIZE * self._plain):
             some = records[start : start + readings.SIZE * self._plain]
@@ -103,21 +103,29 @@ def pack_runs(records: bytes) -> tuple[bytes, bytes]:
     packed, last_tag, last_age_ms, column = bytearray(), 0, 0, 0
     for tag, age_ms, anchor, size, _ in heard:
         if tag != last_tag:
-            packed += _steps(NEXT_TAG, tag - last_tag)
+            packed += bytes([NEXT_TAG]) if tag == last_tag + 1 else _steps(MOVE_TAG, tag - last_tag)
             last_tag, column = tag, 0
         if age_ms != last_age_ms or anchor < column:
-            packed.append(SET_AGE + age_ms // readings.AGE_STEP_MS)
+            packed += _numbered(SET_AGE, age_ms // readings.AGE_STEP_MS)
             last_age_ms, column = age_ms, 0
-        if anchor > column:
-            packed += _steps(SKIP_ANCHORS, anchor - column)
-        packed.append(size)
+        if skipped := anchor - column:
+            packed += bytes([SKIP_ONE + skipped - 1]) if skipped <= 3 else _steps(SKIP_ANCHORS, skipped)
+        if FIRST_SAMPLE <= size + SAMPLE_SHIFT < NEXT_TAG:
+            packed.append(size + SAMPLE_SHIFT)
+        else:
+            packed += _numbered(LOW_SAMPLE + size // 64, size % 64)
         column = anchor + 1
     return bytes(packed), b"".join(one[-1] for one in heard)
 
 
+def _numbered(code: int, number: int) -> bytes:
+    """The second byte is a printable one with the number as its low six bits."""
+    return bytes([code, number + 64 * (number < 63)])
+
+
 def _steps(code: int, distance: int) -> bytes:
-    whole, rest = divmod(distance - 1, LONGEST_STEP)
-    return bytes([code + LONGEST_STEP - 1] * whole + [code + rest])
+    whole, rest = divmod(distance - 1, 64)
+    return _numbered(code, 63) * whole + _numbered(code, rest)
 
 
 def health_command(anchor: int, up: bool) -> Command:

@@ -23,7 +23,7 @@ REACH = 0.9
 MOST_NEAR = 190
 FAR_CELLS = 28
 TRIED_PLACES = 24
-GUIDE_DB = 18.0
+GUIDE_DB = 12.0
 """Where an anchor is this much further below the loudest one, its guide's cells are e times as sparse."""
 PLASTIC = 1.324717957244746
 """Steps of its powers' inverses spread a lattice's points evenly over 0 to 1."""
