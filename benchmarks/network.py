@@ -42,7 +42,8 @@ from rayfix_firmware.radio import members
 from support.gateways import only
 from support.radios import DRIVERS, Network, address
 
-JOINING_S = 2
+JOINING_PER_S = 6
+"""A recording can't wait for answers, as real readers do, so they get time to join before the tags start."""
 WARM_UP_S = 2
 MEASURED_S = 5
 MOST_LOAD = 0.6
@@ -76,7 +77,7 @@ def record_readers(site, packet_of, packets_per_s):
                         sent.append(rssi_dbm)
 
         network.carry = record
-        network.run(JOINING_S)
+        network.run(math.ceil(len(readers) / JOINING_PER_S))
         network.run(WARM_UP_S + MEASURED_S + 1, advertise)
         network.run(3)
     return bytes(recording), len(sent)
@@ -178,7 +179,7 @@ def care_home_figures(board):
         simulator = Simulator(site)
         model = rayfix.train(site, survey=simulator.survey(spacing_m=3, dwell_s=5), board=board, folds=0)
         print(model.locator.notes[0])
-        walks = [simulator.truth({"tag": simulator.walk(15, floor=tag % 3)}) for tag in range(len(site.tags))]
+        walks = [simulator.truth({"tag": simulator.walk(20, floor=tag % 3)}) for tag in range(len(site.tags))]
         heard = [simulator.hear(walk[["x", "y"]].to_numpy(), tag % 3) for tag, walk in enumerate(walks)]
         return play(site, model, board, lambda tag, turn: heard[tag][turn], packets_per_s=1)
 

@@ -98,10 +98,11 @@ class Gateway:
         self.clock.advance(self._ticks_ms())
         return self.clock.period_ms - self.clock.phase_ms
 
-    def work(self, wrote_ms: int) -> int:
+    def work(self, wrote_ms: int, is_hearing: bool = False) -> int:
         """Do a little of whatever is due, and return the milliseconds until there is more.
 
-        `wrote_ms` is the tick at which the port last took a line.
+        `wrote_ms` is the tick at which the port last took a line. While it `is_hearing` packets that have queued up,
+        a period stays open for up to three times its grace.
         """
         clock, tags = self.clock, self.tags
         clock.advance(self._ticks_ms())
@@ -115,6 +116,8 @@ class Gateway:
             return clock.period_ms - clock.phase_ms
         if behind == 1 and clock.phase_ms < self.grace_ms:
             return self.grace_ms - clock.phase_ms
+        if behind == 1 and is_hearing and tags.closed_slots is None and clock.phase_ms < 3 * self.grace_ms:
+            return 0
         if behind == 1 and self.outbox.is_crowded() and (clock.ticks_ms - wrote_ms) & MASK < UNREAD_MS:
             return SENDING_MS  # closing makes lines faster than they go out
         tags.close_some(clock.period)

@@ -61,7 +61,7 @@ def _serve_with_radios(server: Server, console: Console, config: "Any", feed: "C
             now_ms = time.ticks_ms()
             is_busy = hub.poll(now_ms)
             if is_busy or is_due or time.ticks_diff(now_ms, since_ms) >= idle_ms:
-                idle_ms, since_ms = min(server.poll(), LONGEST_SLEEP_MS), now_ms
+                idle_ms, since_ms = min(server.poll(is_busy), LONGEST_SLEEP_MS), now_ms
             is_due = console.wait(0 if is_busy else min(idle_ms, RADIO_POLL_MS))
     finally:
         hub.stop()

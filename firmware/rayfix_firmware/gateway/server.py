@@ -40,12 +40,12 @@ class Server:
         self._radio_request = b""
         self._heartbeat_s = self._host_heard_s = self._wrote_ms = 0
 
-    def poll(self) -> int:
+    def poll(self, is_hearing: bool = False) -> int:
         """Do one short pass. Return the milliseconds that may be slept, unless input comes first."""
         line = self._port.read_line()
         if line:
             self._receive(line)
-        idle_ms = self.gateway.work(self._wrote_ms)
+        idle_ms = self.gateway.work(self._wrote_ms, is_hearing)
         if self._commands and self._obey_next():
             idle_ms = 0
         uptime_s = self.gateway.clock.uptime_s

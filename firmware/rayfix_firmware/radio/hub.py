@@ -62,14 +62,7 @@ class Hub:
         """Return whether the gateway may have been given something to do."""
         self._now_ms, is_busy = now_ms, False
         for link in self._links:
-            taken_bytes = 0
-            while taken_bytes < BYTES_PER_POLL:
-                received = link.receive()
-                if received is None:
-                    break
-                is_busy = True
-                taken_bytes += len(received[0]) + PACKET_COST_BYTES
-                self._receive(link, received[0], received[1])
+            is_busy = self._drain(link) or is_busy
         if self._tidy.every(now_ms, TIDY_MS):
             is_busy = True
             self._desk.tidy(now_ms, self._members.expire(now_ms))
@@ -77,6 +70,13 @@ class Hub:
         for part in self._parts:  # last, since a scan for access points leaves now_ms behind
             part.poll(now_ms)
         return is_busy
+
+    def _drain(self, link: "Link") -> bool:
+        taken_bytes = 0
+        while taken_bytes < BYTES_PER_POLL and (received := link.receive()):
+            taken_bytes += len(received[0]) + PACKET_COST_BYTES
+            self._receive(link, received[0], received[1])
+        return taken_bytes > 0
 
     def command(self, request: "dict[str, Any]") -> None:
         self._desk.command(self._now_ms, request, self._key)

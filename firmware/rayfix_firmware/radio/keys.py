@@ -26,8 +26,9 @@ class Key:
     def load(self, pads: bytes, start: int) -> None:
         """Become another key of the same size."""
         size = self._size
-        self._inner[:size] = pads[start : start + size]
-        self._outer[:size] = pads[start + size :]
+        view = memoryview(pads)
+        self._inner[:size] = view[start : start + size]
+        self._outer[:size] = view[start + size :]
 
     def digest(self, message: "bytes | memoryview") -> bytes:
         inner = sha256(self._inner)

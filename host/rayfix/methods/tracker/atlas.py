@@ -15,7 +15,7 @@ from rayfix_codegen.program import Buffer
 from rayfix_codegen.storage import Array
 
 FOLLOWED_ANCHORS = 16
-KEPT_M = 3.4
+KEPT_M = 3.7
 """A tag keeps as many cells as a disc of this radius has."""
 KEPT_CELLS = (24, 96)
 REACH = 0.9

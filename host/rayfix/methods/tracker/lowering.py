@@ -17,7 +17,7 @@ from rayfix_codegen.ops.grid import COSTS_PER_NAT, EXCESS_PER_LEVEL, LARGEST_OFF
 from rayfix_codegen.program import Buffer, Op, constant
 
 EVERY_COST = np.arange(MOST_COST + 1) / COSTS_PER_NAT
-EDGE_COST = 2.0
+EDGE_COST = 1.0
 """The cells round a tag's belief are taken to be less likely than any in it, by these log odds."""
 CELL = scalar("likeliest_cell", "state")
 CHOSEN = scalar("group", "state")
