@@ -47,7 +47,7 @@ def test_a_tight_budget_gets_compact_code_and_a_tighter_one_a_refusal(model, tmp
         return dataclasses.replace(pico, ram_bytes=firmware_bytes + round(kilobytes * 1024))
 
     fast_kb, compact_kb = ram_kb(pico), ram_kb(pico, compact=True)
-    assert ram_kb(leaving(fast_kb - 0.2)) == compact_kb < fast_kb
+    assert ram_kb(leaving(compact_kb + 0.2)) == compact_kb < fast_kb
     with pytest.raises(RayfixError, match=r"doesn't fit the pico: it needs [\d.]+ KB of RAM"):
         write_module(loaded, leaving(compact_kb - 0.2), tmp_path / "refused")
     assert not (tmp_path / "refused").exists()

@@ -80,8 +80,9 @@ class PicoConsole(Console):
         self._start = b""
 
     def read_line(self) -> "bytes | None":
-        if not self.wait(0):
-            return None
+        return self._read_waiting() if self.wait(0) else None
+
+    def _read_waiting(self) -> "bytes | None":
         is_cut = False
         self._reading = True
         self._timer.init(period=READ_TIMEOUT_MS, callback=self._on_timeout)

@@ -9,7 +9,6 @@ from binascii import crc32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
 BLOCK_BYTES = 4096
@@ -29,8 +28,8 @@ class _Watched:
         self._flash.readblocks(block, buffer, offset)
 
 
-def bind(program: "Callable[..., None]", count: int, checksum: int) -> "Callable[..., None]":
-    """Give a program its atlas, from the folder of the running version."""
+def find_atlas(count: int, checksum: int) -> "tuple[Any, array[int]]":
+    """Return the flash, and where in it each page of the running version's atlas starts."""
     flash = __import__("rp2").Flash()
     device = _Watched(flash)
     files = __import__("vfs").VfsLfs2(device, progsize=PROGRAM_BYTES)
@@ -42,4 +41,4 @@ def bind(program: "Callable[..., None]", count: int, checksum: int) -> "Callable
         found = crc32(memoryview(flash)[start : start + BLOCK_BYTES], found)
     if found != checksum:
         raise RuntimeError("the model's tables in flash are damaged: flash it again")
-    return lambda rssi, up, fix, state, work: program(rssi, up, fix, flash, pages, state, work)
+    return flash, pages

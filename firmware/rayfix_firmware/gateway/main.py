@@ -40,11 +40,11 @@ def _build(config: "dict[str, Any]") -> Gateway:
     locator = None
     if config["program"]:
         program = getattr(kernels, config["program"])
-        if "atlas" in config:
-            __import__(FLASH_PAGES)
-            program = sys.modules.pop(FLASH_PAGES).bind(program, *config["atlas"])
         stride = 12 if config.get("radio") else 32  # a socket holds only a few packets, where the host can wait
         locator = Locator(program, config["slots"], config["state_bytes"], config["work_bytes"], stride)
+        if "atlas" in config:
+            __import__(FLASH_PAGES)
+            locator.atlas = sys.modules.pop(FLASH_PAGES).find_atlas(*config["atlas"])
     ticks_ms: Any = time.ticks_ms  # the stubs hide that ticks are integers
     boot = int.from_bytes(os.urandom(3), "big") + ticks_ms() % 4096
     return Gateway(config, kernels, locator, ticks_ms, boot)

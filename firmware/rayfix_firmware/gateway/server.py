@@ -51,6 +51,9 @@ class Server:
         uptime_s = self.gateway.clock.uptime_s
         if uptime_s != self._heartbeat_s:
             self._every_second(uptime_s)
+        return self._write_some(idle_ms)
+
+    def _write_some(self, idle_ms: int) -> int:
         for _ in range(LINES_PER_PASS):
             queue = self.gateway.outbox.waiting()
             if not (queue or self._replies):

@@ -59,10 +59,15 @@ class Hub:
         self._now_ms = 0
 
     def poll(self, now_ms: int) -> bool:
-        """Return whether the gateway may have been given something to do."""
+        """Return whether the gateway may have been given something to do.
+
+        What runs on every idle pass has few locals. MicroPython puts larger frames on the heap, and searching a full
+        heap for them took a sixth of a Pico's time.
+        """
+        part: Any
         self._now_ms, is_busy = now_ms, False
-        for link in self._links:
-            is_busy = self._drain(link) or is_busy
+        for part in self._links:
+            is_busy = self._drain(part) or is_busy
         if self._tidy.every(now_ms, TIDY_MS):
             is_busy = True
             self._desk.tidy(now_ms, self._members.expire(now_ms))

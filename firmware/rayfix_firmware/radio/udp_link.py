@@ -27,11 +27,14 @@ class UdpLink:
 
     def receive(self) -> "tuple[bytes, Any] | None":
         for _ in self._poller.ipoll(0):  # asking first spares an exception, and its garbage, on every idle pass
-            try:
-                return self._socket.recvfrom(_LONGEST_BYTES + 1)
-            except OSError:
-                break
+            return self._take()
         return None
+
+    def _take(self) -> "tuple[bytes, Any] | None":
+        try:
+            return self._socket.recvfrom(_LONGEST_BYTES + 1)
+        except OSError:
+            return None
 
     def send(self, packet: bytes, address: "Any") -> None:
         try:

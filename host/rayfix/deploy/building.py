@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 ROOMY_BYTES = 48 * KB
 """With less to spare, collecting garbage so often would cost more than reading the atlas from flash does."""
+CROWDED_BYTES = 12 * KB
+"""With less, it would cost more than compact code does, and soon take most of the processor."""
 
 
 class DoesNotFitError(RayfixError):
@@ -69,7 +71,7 @@ def kilobytes(size: int) -> str:
 def build_programs(bundle: Bundle, board: Board, wanted: Format | None = None, compact: bool = False) -> Build:
     """Compile to native C if that can be done, else to viper.
 
-    As RAM runs short, the atlas stays in flash, then the backlog of fixes is cut, and last the code is made compact.
+    As RAM runs short, the atlas stays in flash, then the code is made compact, and last the backlog of fixes is cut.
     """
     assert board.architecture
     if not bundle.programs:
@@ -79,12 +81,12 @@ def build_programs(bundle: Bundle, board: Board, wanted: Format | None = None, c
     build = compiled(bundle, board)
     if board.maps_flash and build.free_bytes < ROOMY_BYTES and (paged := bundle.with_atlas_in_flash()).files:
         build = compiled(paged, board)
-    if build.free_bytes < 0 and bundle.config["program"]:
+    if build.free_bytes < CROWDED_BYTES and not (is_viper or compact):
+        build = _build_native(build.bundle, board, compact=True)
+    if build.free_bytes < CROWDED_BYTES and bundle.config["program"]:
         cut_bytes = backlog_cut_bytes(bundle.config["slots"])
         board = replace(board, firmware_bytes=board.firmware_bytes - cut_bytes)
         build = replace(build, bundle=build.bundle.with_backlog_cut(cut_bytes), board=board)
-    if build.free_bytes < 0 and not (is_viper or compact):
-        build = _build_native(build.bundle, board, compact=True)
     if not build.fits() and bundle.config.get("model") == "none":
         raise DoesNotFitError(
             f"the site's tags and anchors don't fit the {board.name}: they need {kilobytes(build.ram_bytes)} of RAM, "
