@@ -36,6 +36,7 @@ from rayfix.records import Fix, Heartbeat, Reading, Run
 from rayfix.site import keys
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.lookup import secrets_of
+from rayfix.site.schema import Site
 from rayfix_codegen.boards import BOARDS
 from rayfix_codegen.mpy.cross import cross_compile
 from rayfix_firmware.radio import members
@@ -135,9 +136,12 @@ def measure(pico, tags, readings, passes_through):
     }
 
 
-def listing(site, names, folder):
-    tags = [{"id": name, "mac": address(number).hex()} for number, name in enumerate(names)]
-    return save_site(Path(folder), site_data(site) | {"tags": tags})
+def tag_names(count):
+    return [f"tag-{number:03}" for number in range(count)]
+
+
+def listing(site, names):
+    return site_data(site) | {"tags": [{"id": name, "mac": address(n).hex()} for n, name in enumerate(names)]}
 
 
 def play(site, model, board, packet_of, packets_per_s=PACKETS_PER_S):
@@ -167,7 +171,7 @@ def tetam_figures(tags, board, passes_through=False):
     site, rows = tetam()
     model = None if passes_through else replace(tetam_model(), tags=tags, board=board)
     with tempfile.TemporaryDirectory() as folder:
-        site = listing(site, [f"tag-{number:03}" for number in range(tags)], folder)
+        site = save_site(Path(folder), listing(site, tag_names(tags)))
         return play(site, model, board, lambda tag, turn: rows[(tag * len(rows) // tags + turn) % len(rows)])
 
 
@@ -175,7 +179,7 @@ def care_home_figures(board):
     """Simulated tags that all walk, and send once a second."""
     plan = rayfix.load_site(CARE_HOME)
     with tempfile.TemporaryDirectory() as folder:
-        site = listing(plan, plan.tag_ids, folder)
+        site = save_site(Path(folder), listing(plan, plan.tag_ids))
         simulator = Simulator(site)
         model = rayfix.train(site, survey=simulator.survey(spacing_m=3, dwell_s=5), board=board, folds=0)
         print(model.locator.notes[0])
@@ -188,7 +192,8 @@ def radio_figures():
     """Find the most tags, in tens, that `train` accepts for a Pico W and that it serves within MOST_LOAD."""
 
     def is_too_many(tags):
-        return memory_used(tetam_model().program, tetam()[0], Options("picow", tags)) > 1
+        site = Site(**listing(tetam()[0], tag_names(tags)))
+        return memory_used(tetam_model().program, site, Options("picow", tags)) > 1
 
     for tags in range(10 * bisect_left(range(10, 1000, 10), True, key=is_too_many), 0, -10):
         figures = tetam_figures(tags, "picow")

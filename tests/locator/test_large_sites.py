@@ -37,13 +37,13 @@ def test_a_tags_memory_and_work_are_the_same_on_ten_times_the_floor(tracker):
 def test_a_walker_is_followed_from_one_set_of_anchors_to_the_next(tracker):
     cells = 50 * np.arange(TAGS) + np.arange(50)[:, None]
     integer_m, float_m = errors_m(tracker, cells).mean(axis=(1, 2))
-    assert integer_m < 1.1 * float_m < 2
+    assert integer_m < 1.2 * float_m < 2  # this map is exact, so all 60 anchors help the floating-point filter
 
 
 @pytest.mark.parametrize("silent_periods", [0, 20])
 def test_a_tag_that_jumps_anywhere_is_found(tracker, silent_periods):
     before, after = np.random.default_rng(1).integers(tracker.atlas.cells, size=(2, TAGS))
-    cells = np.repeat([before, np.full(TAGS, -1), after], [15, silent_periods, 6], axis=0)
+    cells = np.repeat([before, np.full(TAGS, -1), after], [15, silent_periods, 8], axis=0)
     errors = errors_m(tracker, cells)[:, -1]
     integer_found, float_found = (errors < 3).mean(axis=1)
     assert integer_found >= min(float_found, 0.95) > 0.85

@@ -72,8 +72,8 @@ def translate(kernel: Kernel, name: str, target: Target, tables: dict[Buffer, st
     signature = ", ".join(
         f"{'' if buffer in written else 'const '}{buffer.dtype}_t *{alias}" for alias, buffer in parameters.items()
     )
-    counters = {ast.unparse(node.target) for node in kernel.nodes() if isinstance(node, ast.For)}
-    assignments = [node for node in kernel.nodes() if isinstance(node, ast.Assign)]
+    counters = {ast.unparse(node.target) for node in kernel.nodes if isinstance(node, ast.For)}
+    assignments = [node for node in kernel.nodes if isinstance(node, ast.Assign)]
     assigned = {ast.unparse(node.targets[0]) for node in assignments}
     variables = [variable for variable in kernel.variables() if variable in assigned or variable not in counters]
     lines = [f"    int32_t {', '.join(f'{variable} = 0' for variable in variables)};"] if variables else []

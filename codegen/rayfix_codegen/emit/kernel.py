@@ -19,6 +19,7 @@ import operator
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -53,15 +54,16 @@ class Kernel:
     buffers: dict[str, Buffer]
     """Those that the body uses, by their names there."""
 
+    @cached_property
     def nodes(self) -> list[ast.AST]:
         return [node for statement in self.body for node in ast.walk(statement)]
 
     def variables(self) -> list[str]:
-        stored = [node for node in self.nodes() if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+        stored = [node for node in self.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
         return list(dict.fromkeys(node.id for node in stored))
 
     def written(self) -> set[Buffer]:
-        stores = [node for node in self.nodes() if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)]
+        stores = [node for node in self.nodes if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)]
         return {self.buffers[ast.unparse(node.value)] for node in stores}
 
 
@@ -78,7 +80,7 @@ def specialise(op: Op) -> Kernel:
     used = {node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name)}
     summary = " ".join((inspect.getdoc(op) or "").split("\n\n")[0].split())
     kernel = Kernel(summary, body, {name: buffer for name, buffer in buffers.items() if name in used})
-    if any(isinstance(node, ast.Constant) and abs(literal(node)) >= LITERAL_LIMIT for node in kernel.nodes()):
+    if any(isinstance(node, ast.Constant) and abs(literal(node)) >= LITERAL_LIMIT for node in kernel.nodes):
         raise TypeError(f"{type(op).__name__}'s kernel has a literal past 2^30")
     return kernel
 

@@ -5,7 +5,9 @@ The recording was made with tokens that count up, so the gateway is made to give
 
 import io
 import struct
+import time
 
+from rayfix_firmware.protocol import MASK
 from rayfix_firmware.radio import hub, members
 
 AF_INET = SOCK_DGRAM = SOL_SOCKET = SO_BROADCAST = 0
@@ -52,7 +54,8 @@ class socket(io.IOBase):
             if self._gateway.intake.echoing:
                 self._first_period = clock.period + WAIT_PERIODS
             return 0
-        return flags if (clock.period - self._first_period) * 1000 + clock.phase_ms >= self._due_ms else 0
+        phase_ms = clock.phase_ms + (time.ticks_ms() - clock.ticks_ms & MASK)  # an idle gateway lets its clock stand
+        return flags if (clock.period - self._first_period) * 1000 + phase_ms >= self._due_ms else 0
 
     def recvfrom(self, size):
         received = self._file.read(self._length), (f"10.0.0.{self._sender}", 4000)

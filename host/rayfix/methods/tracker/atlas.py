@@ -14,7 +14,7 @@ from rayfix_codegen.ops.grid import COSTS_PER_NAT
 from rayfix_codegen.program import Buffer
 from rayfix_codegen.storage import Array
 
-FOLLOWED_ANCHORS = 16
+FOLLOWED_ANCHORS = 20
 KEPT_M = 3.7
 """A tag keeps as many cells as a disc of this radius has."""
 KEPT_CELLS = (24, 96)
