@@ -1,13 +1,15 @@
 """Packed readings on their way to a gateway, and fixes as text on their way back."""
 
 import numpy as np
+import pytest
 
-from rayfix.gateway.encoding import pack_runs
+from rayfix.gateway.encoding import ReadingEncoder, pack_runs
+from rayfix.gateway.heartbeat import Greeting
 from rayfix_codegen.ops.decimals import writing_program
 from rayfix_codegen.ops.unpack import unpack_program
 from rayfix_firmware import readings
 from rayfix_firmware.gateway.outbox import FULL_LINE, Drops, Outbox, Packer
-from rayfix_firmware.protocol import FIX_QUEUE, FIXES, unframe
+from rayfix_firmware.protocol import FIX_QUEUE, FIXES, NAME_TAG, unframe
 from support.kernels import assert_kernels_match
 
 
@@ -69,3 +71,13 @@ def test_items_are_cut_into_lines_whole_however_long_they_are():
         lines.append(unframe(bytes(queue.take_unsent()))[3][1:])
     assert [item for line in lines for item in line] == items and queue.next == len(items)
     assert all(len(line) == 1 or len(b" ".join(line)) < FULL_LINE for line in lines)
+
+
+@pytest.mark.parametrize(("most_packed", "lines"), [(512, range(2, 10)), (0, [100])], ids=["packed", "earlier"])
+def test_a_crowds_names_share_lines_only_for_a_gateway_that_takes_packed_readings(most_packed, lines):
+    encoder = ReadingEncoder(Greeting(None, 4096, 128, most_packed), lambda tag: False)
+    commands = list(encoder.encode([(f"tag-{number}", 0, -70, 0) for number in range(100)]))
+    assert [command.kind for command in commands[:-1]] == [NAME_TAG] * (len(commands) - 1)
+    assert len(commands) - 1 in lines and commands[-1].readings == 100
+    named = b" ".join(command.fields for command in commands[:-1])
+    assert named == b" ".join(b"%d tag-%d 0" % (number, number) for number in range(100))
