@@ -8,13 +8,17 @@ import numpy as np
 
 from rayfix.errors import RayfixError
 from rayfix.methods.base import Progress, no_progress
-from rayfix.methods.learning.judging import HELD_OUT, is_better
+from rayfix.methods.learning.choosing import informative
+from rayfix.methods.learning.judging import is_better
+from rayfix.methods.learning.scans import Scans
 from rayfix.methods.learning.traffic import Traffic
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.model.model import Model
 from rayfix.model.training import load_samples, train
 from rayfix.site.schema import Site
 
+HELD_OUT = 4
+"""One new stretch in this many judges what the others taught."""
 FEWEST_JUDGES = 2
 
 
@@ -40,4 +44,6 @@ def relearn(site: Site, current: Model, kept: Path, progress: Progress = no_prog
         return None
     if current.site.anchor_ids != site.anchor_ids:
         return model  # it has beaten the unlearnt model of these anchors, and the current one is of others
-    return model if is_better(site, model.locator.model.map, current.locator.model.map, traffic[judges]) else None
+    old, new = current.locator.model.map, model.locator.model.map
+    held_out = informative(site, new, traffic[np.sort(judges)])
+    return model if len(held_out) >= FEWEST_JUDGES and is_better(site, old, [(new, Scans.of(held_out))]) else None

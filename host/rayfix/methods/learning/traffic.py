@@ -10,7 +10,7 @@ import pandas as pd
 
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
-from rayfix.methods.following.listening import LONGEST_SILENCE, Heard, Listener, held_peaks
+from rayfix.methods.following.listening import LONGEST_SILENCE, Listener, held_peaks
 from rayfix.methods.unlabelled import Unlabelled, read_visits
 from rayfix.methods.visits import Visits
 from rayfix.site.schema import Site
@@ -28,8 +28,9 @@ LOOKED_AT = 10
 """Of a long recording, this many times as many stretches are drawn as can be kept."""
 SETTLING_PERIODS = 4
 """Until a tag has been heard this often, it seems to move whether it does or not."""
-STAY_PERIODS = 2.0
-"""However long a tag rests, it has shown one place. That counts as this many periods of walking."""
+FEWEST_RESTS = 10
+REST_CHANGES = 2.0
+"""A walk's levels change by this many times what those of the site's resting tags usually do."""
 SAME_PLACE_DB = 2.0
 _ARRAYS = ("levels", "up", "silences", "moving")
 
@@ -85,14 +86,6 @@ class Traffic:
         return active
 
     @property
-    def weights(self) -> Array:
-        """How much each step counts: 1 in motion, and little at rest."""
-        active = self.active
-        resting = STAY_PERIODS / np.maximum(active.sum(axis=0), STAY_PERIODS)
-        weights: Array = (self.moving + (1 - self.moving) * resting) * active
-        return weights
-
-    @property
     def walks(self) -> Array:
         """Which stretches show a tag on the move. Each of the others shows one place."""
         walks: Array = self.moving.sum(axis=0) > 0.25 * self.active.sum(axis=0)
@@ -108,9 +101,6 @@ class Traffic:
         steps = self.active.sum(axis=0)
         return np.array([zlib.crc32(self.levels[:n, index].tobytes()) for index, n in enumerate(steps)], np.uint32)
 
-    def heard(self, listener: Listener) -> list[Heard]:
-        return list(listener.without_holding().replay(self.levels, self.up, self.silences))
-
     def followed_by(self, newer: "Traffic", site: Site) -> "Traffic":
         parts = [self._on(site), newer._on(site)]
         steps = max(len(part.levels) for part in parts)
@@ -122,11 +112,14 @@ class Traffic:
         return both[firsts]._distinct().thinned(_most_stretches(site, steps))
 
     def thinned(self, most: int) -> "Traffic":
-        """Keep the newest stretches near each anchor, so that a busy corridor can't crowd out a quiet room."""
+        return self[np.sort(self.by_worth()[:most])]
+
+    def by_worth(self) -> Array:
+        """Put the newest stretches near each anchor first, so that a busy corridor can't crowd out a quiet room."""
         loudest = (self.levels.astype(np.int16) - NOT_HEARD).sum(axis=0).argmax(axis=1)
         walks = self.walks
         newer_alike = pd.Series(loudest).groupby([loudest, walks]).cumcount(ascending=False).to_numpy()
-        return self[np.sort(np.argsort(newer_alike * np.where(walks, 1, 4), kind="stable")[:most])]
+        return np.argsort(newer_alike * np.where(walks, 1, 4), kind="stable")
 
     def _distinct(self) -> "Traffic":
         """Keep only the newest stretch of each place at which tags rest, whatever their strengths."""
@@ -197,4 +190,21 @@ def _with_motion(traffic: Traffic) -> Traffic:
     active = traffic.active
     settled = active & (active.cumsum(axis=0) > SETTLING_PERIODS)
     moving = np.where(settled, moving, (moving * settled).sum(axis=0) / np.maximum(settled.sum(axis=0), 1))
-    return replace(traffic, moving=(moving * active).astype(np.float32))
+    traffic = replace(traffic, moving=(moving * active).astype(np.float32))
+    # Where levels are noisy, as Wi-Fi's are, resting tags often seem to move.
+    change_db = _change_db(traffic)
+    if len(rests_db := change_db[~traffic.walks & (change_db > 0)]) < FEWEST_RESTS:
+        return traffic
+    return replace(traffic, moving=traffic.moving * (change_db > REST_CHANGES * np.median(rests_db)))
+
+
+def _change_db(traffic: Traffic) -> Array:
+    """Return how far each stretch's second half differs from its first, other than in strength."""
+    heard = traffic.levels != NOT_HEARD
+    early = (2 * np.arange(len(heard))[:, None] < traffic.active.sum(axis=0))[..., None]
+    counts = np.array([(heard & half).sum(axis=0) for half in (early, ~early)])
+    sums = np.array([(traffic.levels * (heard & half)).sum(axis=0) for half in (early, ~early)])
+    apart_db, weights = np.subtract(*(sums / counts.clip(1))), counts.min(axis=0) + 1e-9
+    apart_db = (apart_db - np.average(apart_db, 1, weights, keepdims=True)) * counts.all(axis=0)
+    change_db: Array = np.sqrt(np.average(apart_db**2, 1, weights))
+    return change_db

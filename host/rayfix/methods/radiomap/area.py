@@ -137,10 +137,16 @@ def make_grid(site: Site, areas: list[Area], cell_m: float, in_line_with: list[A
         inside = lattice[shapely.contains_xy(area.whole.buffer(0.2 * cell_m), *(lattice * cell_m + corner).T)]
         xy = inside * cell_m + corner
         neighbours.append(_neighbours(inside, xy, floor, cell_m) + sum(len(own) for own in cells))
-        free.append(_share(area.likely, xy, cell_m) / np.maximum(_share(area.whole, xy, cell_m), 0.01))
+        free.append(free_share(area, xy, cell_m))
         cells.append(inside)
     floors = np.repeat(np.arange(len(cells)), list(map(len, cells)))
     return Grid(cell_m, tuple(corner.tolist()), np.vstack(cells), floors, np.vstack(neighbours), np.concatenate(free))
+
+
+def free_share(area: Area, xy: Array, cell_m: float) -> Array:
+    """Return how much of each cell's floor is likely."""
+    free: Array = _share(area.likely, xy, cell_m) / np.maximum(_share(area.whole, xy, cell_m), 0.01)
+    return free
 
 
 def _share(area: shapely.Geometry, xy: Array, cell_m: float) -> Array:

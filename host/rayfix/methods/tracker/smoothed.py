@@ -19,7 +19,7 @@ class Smoothed:
 
     def __init__(self, tracker: Filter, heard: list[Heard]) -> None:
         self.tracker = tracker
-        strength_db, seen, odds, place = _forwards(tracker, heard)
+        strength_db, seen, odds, place = forwards(tracker, heard)
         self.outside_odds, self.outside_place = odds.clip(-MOST_ODDS, MOST_ODDS) / COSTS_PER_NAT, place.astype(int)
         self.moving, silences = np.array([now.moving for now in heard]), np.array([now.silence for now in heard])
         offset_db = np.round(strength_db).astype(int)
@@ -36,18 +36,8 @@ class Smoothed:
             total = before + costs + after
             yield self.tracker.weights(total - total.min(axis=0), evidence.strength_db)
 
-    def surprise(self) -> Array:
-        """Return minus the log likelihood of each step's levels, given only the steps before it."""
-        return _soft_least(self._before + self._costs) - _soft_least(self._before)
 
-
-def _soft_least(costs: Array) -> Array:
-    least = costs.min(axis=1)
-    soft: Array = least - np.log(np.exp(least[:, None] - costs).sum(axis=1))
-    return soft
-
-
-def _forwards(tracker: Filter, heard: list[Heard]) -> tuple[Array, ...]:
+def forwards(tracker: Filter, heard: list[Heard]) -> tuple[Array, ...]:
     """Return the tags' strengths, the levels behind those, and the odds and the place outside."""
     state, steps = tracker.start(len(heard[0].levels)), []
     trying_outside = outside_ops(tracker.model, tracker.map.listener(tracker.period_s))
