@@ -93,7 +93,8 @@ def with_changes(site: Site, fitted: Fitted, scans: Scans) -> tuple[Fitted, Scan
     """An anchor that is elsewhere makes its neighbours fit worse, so such anchors are mended first, one at a time."""
     if fitted.map.used.sum() < FEWEST_ANCHORS:
         return fitted, scans, []
-    grid, named = fitted.map.grid, {}
+    grid = fitted.map.grid
+    named: dict[int, AnchorChange] = {}
     walker, some = Walker(grid, site.period), np.random.default_rng(0).permutation(grid.places)[:MOST_PLACES]
     places = np.insert(some, 3, np.median(fitted.placement.anchors[fitted.map.used, 3]), axis=1)
     place_dbm = np.column_stack([_path_dbm(site, fitted, place, grid.places) for place in places]).astype(np.float32)
@@ -177,6 +178,6 @@ def _odd_gains(heard: list[Hearing]) -> list[_Change]:
     gains_db = [own.gain_db(own.anchor) for own in heard]
     return [
         _Change(own.anchor, 0, gain_db)
-        for own, gain_db in zip(heard, (gains_db - np.median(gains_db or [0])).tolist(), strict=True)
+        for own, gain_db in zip(heard, np.subtract(gains_db, np.median(gains_db or [0])).tolist(), strict=True)
         if abs(gain_db) > NAMED_DB and own.spots * gain_db**2 / 2 / own.variances[0, own.anchor] > EVIDENCE
     ]

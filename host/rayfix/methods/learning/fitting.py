@@ -66,7 +66,7 @@ def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]
     notes = [note, *(change.message for change in changes)]
     if surveyed:
         return replace(start, map=learnt, lesson=lesson), notes
-    usual_dbm, offset_db = float(np.median(learnt.dbm.max(axis=1))), float(np.hstack(learning.strengths_db).std())
+    usual_dbm, offset_db = float(np.median(learnt.dbm.max(axis=1))), learning.offset_db
     learnt = replace(
         learnt, noise=Noise(LEARNT_MAP_DB, offset_db=offset_db, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
     )
@@ -85,6 +85,8 @@ class _Learning:
         self.folds, self.maps = [scans[rows] for rows in self.rows], [start.map] * FOLDS
         self.places = np.zeros((len(scans), 3))
         self.strengths_db: list[Array | None] = [None] * FOLDS
+        self.offset_db = 0.0
+        """How much the tags differ in strength."""
         self.tallies = self._tallied()
         self.corrector = Corrector(site, start, self.tallies.sum(axis=0)[0])
 
@@ -107,8 +109,8 @@ class _Learning:
 
     def _tallied(self) -> Array:
         found = [self._beliefs(fold, self.walker) for fold in range(FOLDS)]
-        # The map is for a tag of the usual strength.
-        usual_db, tallies = np.median(np.concatenate([beliefs.strength_db for beliefs in found])), []
+        strengths_db, tallies = np.concatenate([beliefs.strength_db for beliefs in found]), []
+        usual_db, self.offset_db = np.median(strengths_db), float(strengths_db.std())  # the map is for the usual tag
         for fold, (scans, beliefs) in enumerate(zip(self.folds, found, strict=True)):
             self.strengths_db[fold], self.places[self.rows[fold]] = (
                 beliefs.strength_db - usual_db,

@@ -41,8 +41,9 @@ class Scans:
         heard, missed, summed = (mean @ part for part in (is_heard, up & ~is_heard, levels * is_heard))
         moving, resting = traffic.moving[step, stretch], REST_WEIGHT / active.sum(axis=0).clip(REST_WEIGHT)[stretch]
         weight = np.bincount(scan, np.where(walks[stretch], moving + (1 - moving) * resting, resting))
-        rest = stretch, step, traffic.silences[step, stretch], moving * walks[stretch]
-        return cls(summed / heard.clip(1e-6), heard, missed, *(own[starts] for own in rest), weight.astype(np.float32))
+        silence, moving = traffic.silences[step, stretch], moving * walks[stretch]
+        dbm, weight = summed / heard.clip(1e-6), weight.astype(np.float32)
+        return cls(dbm, heard, missed, stretch[starts], step[starts], silence[starts], moving[starts], weight)
 
     def __len__(self) -> int:
         return len(self.stretch)

@@ -119,7 +119,7 @@ class Traffic:
         loudest = (self.levels.astype(np.int16) - NOT_HEARD).sum(axis=0).argmax(axis=1)
         walks = self.walks
         newer_alike = pd.Series(loudest).groupby([loudest, walks]).cumcount(ascending=False).to_numpy()
-        return np.argsort(newer_alike * np.where(walks, 1, 4), kind="stable")
+        return np.lexsort((-np.arange(len(self)), newer_alike * np.where(walks, 1, 4)))
 
     def _distinct(self) -> "Traffic":
         """Keep only the newest stretch of each place at which tags rest, whatever their strengths."""
