@@ -61,6 +61,7 @@ def _add_on_options(options: dict[str, Any], token: str) -> list[str]:
     url, password = (options["mqtt"], options.get("mqtt_password")) if options.get("mqtt") else _wait_for_broker(token)
     if password:
         os.environ[PASSWORD_VARIABLE] = str(password)
+    os.environ["RAYFIX_EDITORS"] = "\n".join(options.get("editors", []))
     kept = [f"--{name.replace('_', '-')}={options[name]}" for name in ("keep_days", "max_readings") if name in options]
     dashboards = options.get("embed_in", [])
     # A dashboard is on the add-on's own computer, so the frame calls that by the same name.

@@ -17,6 +17,7 @@ class Supervisor(ThreadingHTTPServer):
     def __init__(self, add_on_port):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.add_on_port, self.broker = add_on_port, None
+        self.user = {"X-Remote-User-Id": "1", "X-Remote-User-Name": "owner"}
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -54,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = dict(_end_to_end(self.headers)) | {"X-Ingress-Path": INGRESS, "X-Forwarded-Proto": "http"}
         add_on = http.client.HTTPConnection("127.0.0.1", self.server.add_on_port, source_address=(ADDRESS, 0))
         with contextlib.closing(add_on):
-            add_on.request(self.command, self.path.removeprefix(INGRESS), body, headers)
+            add_on.request(self.command, self.path.removeprefix(INGRESS), body, headers | self.server.user)
             answer = add_on.getresponse()
             self._answer(answer.status, _end_to_end(answer.headers), iter(answer.read1, b""))
 

@@ -61,7 +61,7 @@ def health():
 
 
 def test_the_add_on_goes_from_an_empty_folder_to_rooms_on_the_broker(tmp_path, port, visit):
-    (tmp_path / "options.json").write_text('{"keep_days": 30}')
+    (tmp_path / "options.json").write_text('{"keep_days": 30, "editors": ["Zo\\u00eb"]}')
     subprocess.run([need("mosquitto_passwd"), "-b", "-c", tmp_path / "passwords", USER, PASSWORD], check=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         own_port = probe.getsockname()[1]
@@ -106,6 +106,8 @@ def test_the_add_on_goes_from_an_empty_folder_to_rooms_on_the_broker(tmp_path, p
             panel.locator("#tabs").get_by_role("link", name="Live").click()
             expect(panel.locator(".rooms .stack", has_text="hall")).to_contain_text("keys")
             only_ingress_is_trusted(Client(supervisor.server_port), Client(port))
+            only_the_first_user_and_those_listed_edit(supervisor)
+            assert Secrets(site_file.parent).get("web", "first_user") == "1"
     assert PASSWORD not in (tmp_path / "messages").read_text() and "token=" not in (tmp_path / "messages").read_text()
 
 
@@ -125,6 +127,15 @@ def only_ingress_is_trusted(ingress, direct):
         assert answer.status == 200 and "Set-Cookie" not in answer.headers
 
 
+def only_the_first_user_and_those_listed_edit(supervisor):
+    ingress = Client(supervisor.server_port)
+    listed = {"X-Remote-User-Id": "3", "X-Remote-User-Name": "zoë".encode()}
+    for user, status in ({"X-Remote-User-Id": "2", "X-Remote-User-Name": "guest"}, 403), ({}, 403), (listed, 200):
+        supervisor.user = user
+        assert ingress.request("GET", f"{stand_in.INGRESS}/api/site").status == 200
+        assert ingress.request("POST", f"{stand_in.INGRESS}/api/token", {"role": "viewer"}).status == status
+
+
 def test_a_container_answers_at_the_address_that_its_port_is_published_on(tmp_path, port):
     with started(tmp_path, port) as wait_for:
         wait_for("token=")
@@ -137,13 +148,14 @@ def test_a_container_answers_at_the_address_that_its_port_is_published_on(tmp_pa
 
 def test_each_of_the_add_ons_options_reaches_the_server(monkeypatch):
     monkeypatch.setenv("RAYFIX_MQTT_PASSWORD", "")
+    monkeypatch.setenv("RAYFIX_EDITORS", "")
     options = {"mqtt": "mqtt://jo@broker", "mqtt_password": PASSWORD, "keep_days": 7, "max_readings": 0}
-    options["embed_in"] = ["http://ha.local:8123/lovelace"]
+    options |= {"embed_in": ["http://ha.local:8123/lovelace"], "editors": ["jo", "al"]}
     assert options.keys() == ADD_ON["schema"].keys()
     arguments = container._add_on_options(options, "unused")
     assert arguments[:3] == ["--mqtt=mqtt://jo@broker", "--keep-days=7", "--max-readings=0"]
     assert arguments[3:] == ["--embed-in=http://ha.local:8123/lovelace", "--allow-host=ha.local:8000"]
-    assert os.environ["RAYFIX_MQTT_PASSWORD"] == PASSWORD
+    assert os.environ["RAYFIX_MQTT_PASSWORD"] == PASSWORD and os.environ["RAYFIX_EDITORS"] == "jo\nal"
 
 
 def test_the_add_on_has_the_projects_version():

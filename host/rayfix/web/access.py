@@ -31,6 +31,7 @@ class Access:
         """The origins that may show the page in a frame."""
         self.tokens = _stored_tokens(store) if store else {}
         self._store = store
+        self._first_user: str | None = None
 
     def role_of(self, given: str) -> Role | None:
         """Return what a token allows now, if anything."""
@@ -38,6 +39,12 @@ class Access:
             return "editor"
         matches = (role for role, own in self.tokens.items() if secrets.compare_digest(given.encode(), own.encode()))
         return next(matches, None)
+
+    def first_user(self, user: str) -> str:
+        """Return the id of the first user whom Home Assistant signed in. If there was none, it is this one."""
+        assert self._store
+        self._first_user = self._first_user or self._store.ensure("web", "first_user", lambda: user)
+        return self._first_user
 
     def link(self, role: Role, page: str | None = None) -> str:
         return f"{page or self.pages[0]}?{urlencode({'token': self.tokens[role]})}"
