@@ -53,6 +53,14 @@ COMMANDS = {
     "`locate --smooth`, one tag": "locate model lone.csv --smooth",
     "`monitor --on-host --replay --log`, 100 tags": "monitor --on-host model --replay crowd.csv --log log.db",
     "`export` of that log": "export log.db",
+    "`backup` of the site and that log": "backup site -o backup.zip --log log.db",
+    "`restore`": "restore backup.zip restored",
+    "`train --no-survey`": "train site -o trained --board pico2w --no-survey",
+    "`train --no-survey`, with links": "train linked -o trained --board pico2w --no-survey",
+    "`train --no-survey`, a room for each anchor": "train rooms -o rooms.rayfix --board pico2w --no-survey",
+    "`locate`, 100 tags in those rooms": "locate rooms.rayfix crowd.csv",
+    "`init --from-table`, a CSV file": "init from-csv --from-table scans.csv",
+    "`init --from-table`, a workbook": "init from-workbook --from-table scans.xlsx",
 }
 
 
@@ -62,6 +70,7 @@ def make_inputs(size):
 
     from rayfix.radio.folder import Experiment, simulate_site
     from rayfix.radio.simulator import Simulator
+    from rayfix.site.editing import save_site
     from rayfix.site.schema import Site
 
     xs, ys = ((np.arange(count) + 0.5) * size.side_m / count for count in size.anchor_grid)
@@ -71,6 +80,9 @@ def make_inputs(size):
     # The large site has ten times the anchors at each point too, so a tenth of the time gives ten times the readings.
     site = simulate_site(plan, Path("site"), Experiment(dwell_s=720 / len(anchors)))
     rayfix.train(site, board="pico2w").save("model")
+    simulate_site(plan, Path("linked"), Experiment(spacing_m=10, dwell_s=1, walks=0, still_points=0, links=True))
+    save_site(Path("rooms"), {"name": "rooms", "anchors": [{"id": id, "zone": f"by {id}"} for id in site.anchor_ids]})
+    write_scans(size)
     simulator = Simulator(site, seed=1)
     crowd = simulator.readings({f"tag-{tag}": simulator.walk(CROWD_WALK_S) for tag in range(CROWD_TAGS)}, 0.5)
     lone = repeated(simulator.readings({"tag": simulator.walk(LONE_WALK_S)}, 0.5), LONE_WALK_S, size.readings)
@@ -83,6 +95,16 @@ def make_inputs(size):
     }
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)
+
+
+def write_scans(size):
+    """Write the survey as a wide table, with a cell for each of the size's readings."""
+    import pandas as pd
+
+    scans = pd.read_csv("site/survey.csv").pivot_table("rssi", ["x", "y", "time"], "anchor")
+    scans = scans.head(size.readings // scans.shape[1]).reset_index().drop(columns="time")
+    scans.to_csv("scans.csv", index=False)
+    scans.to_excel("scans.xlsx", index=False)
 
 
 def repeated(readings, length_s, count):
