@@ -11,7 +11,7 @@ from rayfix.methods.radiomap.map import Grid, RadioMap
 from rayfix.methods.tracker.model import FURNITURE_SHARE, MISS_CHANCES, RESTING_FURNITURE
 from rayfix_codegen.storage import Array
 
-WALK_TRUST = 0.6
+WALK_TRUST = 0.5
 """A step's levels share their errors with the last step's, so they count this much."""
 MISS_TRUST = 0.1
 """A reader that has gone deaf is silent where the map expects it, so silence counts little."""

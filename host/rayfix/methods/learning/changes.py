@@ -31,8 +31,9 @@ TRIED_STRETCHES = 40
 LIKELIER = 0.3
 """It is, if that raises the log likelihood of the traffic by this much for each of its levels."""
 LEAST_MOVE_M = 3.0
-LEAST_TEXTBOOK_MOVE = 2.0
-"""In spacings of the anchors. Against a textbook, an antenna's pattern looks like a shorter move."""
+TEXTBOOK_DOUBT = 2.0
+"""Against a textbook, an antenna's pattern looks like a move. So it takes this many times the likelihood, and this
+many spacings of the anchors."""
 EVIDENCE = 12.0
 """The log odds that a change of gain needs."""
 STEP_DB = 3.0
@@ -100,7 +101,8 @@ def with_changes(site: Site, fitted: Fitted, scans: Scans) -> tuple[Fitted, Scan
     place_dbm = np.column_stack([_path_dbm(site, fitted, place, grid.places) for place in places]).astype(np.float32)
     if fitted.levels is None:  # a textbook knows no gains, so those that it lacks aren't changes
         for change in _odd_gains(hearings(fitted.map, scans, walker, place_dbm)):
-            fitted = change.in_map(site, fitted)
+            excess_db = change.gain_db - np.copysign(NAMED_DB, change.gain_db)  # its shadows can explain the rest
+            fitted = replace(change, gain_db=excess_db).in_map(site, fitted)
     for _ in range(PASSES):
         heard = hearings(fitted.map, scans, walker, place_dbm)
         suspected = list(_suspected_moves(site, fitted, heard, places))
@@ -134,13 +136,18 @@ def _suspected_moves(
         if min(misfit, own.variances[piece, anchor] / own.variances[piece, best]) < MISFIT:
             continue
         least_m, place = LEAST_MOVE_M, places[best - len(anchors)]
-        if fitted.levels is None and not since:
-            least_m = max(least_m, LEAST_TEXTBOOK_MOVE * spacing_m(anchors[fitted.map.used, :3] * scale))
+        if not _knows_before(fitted, since):
+            least_m = max(least_m, TEXTBOOK_DOUBT * spacing_m(anchors[fitted.map.used, :3] * scale))
         changes = [_Change(anchor, since, own.gain_db(best, piece), place=tuple(place))]
         changes += [_Change(anchor, since, partner=other.anchor) for *_, other in misfits]
         for change, where in zip(changes, [place, *(anchors[other.anchor] for *_, other in misfits)], strict=True):
             if np.linalg.norm((where - anchors[anchor])[:3] * scale) > least_m:
                 yield change, _Change(anchor, since, own.gain_db(anchor, piece))
+
+
+def _knows_before(fitted: Fitted, since: int) -> bool:
+    """Whether a survey or older traffic shows how things were."""
+    return fitted.levels is not None or since > 0
 
 
 def _worst_since(own: Hearing, usual: float) -> tuple[float, int]:
@@ -158,7 +165,9 @@ def _likelier(site: Site, fitted: Fitted, scans: Scans, walker: Walker, change: 
     scans = scans[later & (scans.number % (len(np.unique(scans.number[later])) // TRIED_STRETCHES + 1) == 0)]
     after, before = (Beliefs.of(own.in_map(site, fitted).map, scans, walker).surprise.sum() for own in (change, rival))
     levels = scans.heard[:, change.anchor] @ np.where(scans.walking, WALK_TRUST, 1)
-    return float((before - after) / max(levels, FEWEST_PIECES))
+    return float(
+        (before - after) / max(levels, FEWEST_PIECES) / (1 if _knows_before(fitted, change.since) else TEXTBOOK_DOUBT)
+    )
 
 
 def _changed_gains(fitted: Fitted, heard: list[Hearing]) -> list[_Change]:

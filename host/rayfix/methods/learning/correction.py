@@ -17,7 +17,7 @@ LEVEL_VARIANCE = 25.0
 CELL_VARIANCE = 1.5
 """In dB squared: what each level in a cell differs by, and what they all do however many there are."""
 GAIN_DB = 2.0
-SURVEY_CHANGE = 0.4
+SURVEY_CHANGE = 0.3
 """The share of a surveyed building's own variances by which it may have changed since, or been missed."""
 TEXTBOOK_SPREAD_DB = np.array([30.0, 8.0, 3.0, 3.0, 5.0, 5.0])
 SURVEYED_SPREAD_DB = np.array([30.0, 2.0, 0.5, 1.0, 2.0, 2.0])

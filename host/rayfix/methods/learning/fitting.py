@@ -30,7 +30,7 @@ JOINT_ROUNDS = 3
 SPEED_ROUND = 2
 FEWEST_STRETCHES = 4
 LEARNT_MAP_DB = 3.5
-"""How far a textbook map is out once it has been corrected. A survey measures its own figure."""
+"""How far a textbook map is out once walks have corrected it. A survey measures its own figure."""
 
 
 def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]]:
@@ -64,15 +64,17 @@ def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]
     point = _survey_point(site, fitted, learning.places)
     lesson = Lesson(traffic.walked_s, int((~traffic.walks).sum()), tuple(changes), point, given.checksums)
     notes = [note, *(change.message for change in changes)]
-    if surveyed:
-        return replace(start, map=learnt, lesson=lesson), notes
-    usual_dbm, offset_db = float(np.median(learnt.dbm.max(axis=1))), learning.offset_db
-    learnt = replace(
-        learnt, noise=Noise(LEARNT_MAP_DB, offset_db=offset_db, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
-    )
+    taught = replace(start, map=learnt, lesson=lesson)
+    return taught if surveyed else _with_noise(taught, scans, learning.offset_db), notes
+
+
+def _with_noise(taught: Fitted, scans: Scans, offset_db: float) -> Fitted:
+    """With no survey, nothing has measured the noise. Rests don't shrink it: each was put where it fits best."""
+    walked, usual_dbm = np.average(scans.walking, weights=scans.weight), float(np.median(taught.map.dbm.max(axis=1)))
+    noise = Noise(offset_db=offset_db, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
+    learnt = replace(noise, map_db=float(np.interp(walked, (0, 1), (noise.map_db, LEARNT_MAP_DB))))
     # The radius is set by simulation, which mustn't take the corrected map's word for how good it is.
-    simulated = replace(learnt, noise=replace(learnt.noise, map_db=fitted.map.noise.map_db))
-    return replace(start, map=learnt, simulated=simulated, lesson=lesson), notes
+    return replace(taught, map=replace(taught.map, noise=learnt), simulated=replace(taught.map, noise=noise))
 
 
 class _Learning:
