@@ -31,6 +31,8 @@ SPEED_ROUND = 2
 FEWEST_STRETCHES = 4
 LEARNT_MAP_DB = 3.5
 """How far a textbook map is out once walks have corrected it. A survey measures its own figure."""
+UNSEEN_DB = 1.5
+"""What traffic can't show of that, since the tags' places bend with the map."""
 
 
 def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]]:
@@ -74,7 +76,8 @@ def _with_noise(taught: Fitted, scans: Scans, offset_db: float) -> Fitted:
     noise = Noise(offset_db=offset_db, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
     learnt = replace(noise, map_db=float(np.interp(walked, (0, 1), (noise.map_db, LEARNT_MAP_DB))))
     # The radius is set by simulation, which mustn't take the corrected map's word for how good it is.
-    return replace(taught, map=replace(taught.map, noise=learnt), simulated=replace(taught.map, noise=noise))
+    simulated = replace(taught.map, noise=replace(noise, map_db=learnt.map_db + UNSEEN_DB))
+    return replace(taught, map=replace(taught.map, noise=learnt), simulated=simulated)
 
 
 class _Learning:
