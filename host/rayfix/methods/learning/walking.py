@@ -15,7 +15,7 @@ SPEEDS_M_S = (0.3, 0.5, 0.8, 1.2)
 USUAL_SPEED_M_S = 0.6
 TURNS_PER_S = 0.15
 LONGEST_GAP = 6
-"""In periods. A longer silence spreads the belief no further, but makes a jump likelier."""
+"""In periods. A longer silence spreads the belief no further."""
 AT_ONCE = 60_000
 """Cells times stretches. More would leave the processor's cache."""
 
@@ -24,7 +24,8 @@ class Walker:
     """Beliefs are [headings, cells, stretches]."""
 
     def __init__(self, grid: Grid, period_s: float, speed_m_s: float = USUAL_SPEED_M_S) -> None:
-        self.cells, self.period_s = len(grid), period_s
+        self.cells = len(grid)
+        self.jumping = np.full(self.cells, JUMPS_PER_S * period_s / self.cells, np.float32)
         self.turning = np.float32(-np.expm1(-TURNS_PER_S * period_s))
         staying = eye_array(self.cells, format="csr")
         strides = [_stride(grid, sides, speed_m_s * period_s) for sides in HEADINGS]
@@ -63,12 +64,12 @@ class Walker:
         moved = self._period_later(belief, strides)
         for gone in range(min(silence.max(), LONGEST_GAP)):
             moved[..., silence > gone] = self._period_later(moved[..., silence > gone], strides)
-        moved += (JUMPS_PER_S * self.period_s * (1 + silence) * moved.mean(axis=(0, 1))).astype(np.float32)
         return moved
 
     def _period_later(self, belief: Array, strides: csr_array) -> Array:
         moved: Array = (strides @ belief.reshape(strides.shape[0], -1)).reshape(belief.shape)
-        turned = self.turning * moved.mean(axis=0)
+        mean = moved.mean(axis=0)
+        turned = self.turning * mean + self.jumping @ mean
         moved *= 1 - self.turning
         moved += turned
         return moved
