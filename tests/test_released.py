@@ -6,6 +6,8 @@ To add one for a new format: PYTHONPATH=tests python tests/test_released.py VERS
 
 import io
 import sys
+import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
@@ -16,11 +18,16 @@ import pytest
 
 from rayfix import load_model, load_site, train
 from rayfix.methods import METHODS
+from rayfix.methods.learning.traffic import Traffic
 from rayfix.model.archive import read_archive
 from rayfix.radio.movement import stand
 from rayfix.radio.simulator import Simulator
+from rayfix.site.editing import save_site
+from rayfix.site.links import read_links, split_links, write_links
+from rayfix.site.moves import displaced_anchors, note_places
+from rayfix.site.readings import read_readings
 from rayfix.site.survey import read_survey
-from support.sites import room_only_site, small_site
+from support.sites import room_only_site, small_plan, small_site
 from support.tools import rayfix
 
 RELEASED = Path(__file__).parent / "released"
@@ -30,6 +37,8 @@ MIGRATED = {
     for name, figures in {"auto": (1.121, 0.945), "mlp": (1.051, 0.962), "rooms": (None, 0.888)}.items()
 } | {RELEASED / "format-3" / "auto.rayfix": (1.121, 0.937)}
 """The models that run on newer operations now, with the mean error and share of right zones that they had before."""
+
+MOVED_AT = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 
 def label(path):
@@ -80,6 +89,35 @@ def test_a_site_and_a_log_open_whole(folder, tmp_path):
     assert sorted(logged.to_numpy().tolist()) == sorted(table(copy / "readings.csv").to_numpy().tolist())
 
 
+@pytest.mark.parametrize("backup", sorted(RELEASED.glob("*/backup.zip")), ids=label)
+def test_a_backup_comes_back_with_its_traffic_links_and_moved_anchors(backup, tmp_path):
+    rayfix("restore", backup, folder := tmp_path / "restored")
+    with zipfile.ZipFile(backup) as archive:
+        assert all(path.read_bytes() == archive.read(path.name) for path in folder.glob("[!.]*"))
+    site, model = load_site(folder), load_model(backup.with_name("learnt.rayfix"))
+    assert site.kept_in(None) == model.site
+    assert [anchor.moved for anchor in site.anchors[:2]] == [MOVED_AT, False]
+    assert (site.anchors[-1].zone, site.anchors[-1].x) == ("study", None)
+    redrawn = site.model_copy(update={"anchors": [site.anchors[2].model_copy(update={"x": 1.0})]})
+    assert not displaced_anchors(site) and displaced_anchors(redrawn)["a3"].x == 4
+    links = table(folder / "links.csv").set_index(["tag", "anchor"])["rssi"].to_dict()
+    assert len(links) == 30 and {pair: level.dbm for pair, level in read_links(site).items()} == links
+    traffic, lesson = Traffic.of(site, folder / "traffic.npz"), model.locator.lesson
+    assert set(traffic.checksums) == set(lesson.stretches) and traffic.walked_s >= lesson.walked_s > 0
+
+
+def lived_in_site(folder):
+    """Write what `serve` keeps in a site with no survey."""
+    simulator, data = Simulator(small_plan()), small_plan().model_dump(exclude_defaults=True)
+    data["anchors"] = anchors = [*data["anchors"], {"id": "a7", "zone": "study"}]
+    anchors[0]["moved"], anchors[1]["moved"] = MOVED_AT, False
+    site = save_site(folder, data)
+    readings = simulator.readings({f"w{n}": simulator.walk(120) for n in range(6)})
+    Traffic.of(site, readings.assign(time=readings["time"] + MOVED_AT.timestamp())).save(folder / "traffic.npz")
+    write_links(site, split_links(site, read_readings(simulator.links(), site.anchor_ids))[0])
+    return site
+
+
 def record(folder, scratch):
     folder.mkdir(parents=True)
     source = small_site(scratch / "site")
@@ -88,6 +126,12 @@ def record(folder, scratch):
     table(source / "walks.csv").head(150).to_csv(folder / "readings.csv", index=False)
     models = {method: train(folder, method) for method in METHODS if method != "tracker"}
     models["rooms"] = train(room_only_site(scratch / "rooms"))
+    anchors = [{"id": one.id, "zone": "kitchen" if one.x < 5 else "study"} for one in small_plan().anchors]
+    models["nearest"] = train(save_site(scratch / "nearest", {"name": "rooms", "anchors": anchors}), no_survey=True)
+    site = lived_in_site(scratch / "lived")
+    models["learnt"] = train(site, no_survey=True, unlabelled=site.folder / "traffic.npz")
+    note_places(site)
+    rayfix("backup", site.folder, "-o", folder / "backup.zip")
     fixes = {}
     for name, model in models.items():
         model.save(folder / f"{name}.rayfix")
