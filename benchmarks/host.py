@@ -40,7 +40,7 @@ COMMANDS = {
     "`init`": "init new",
     "`simulate`": "simulate site -o simulated --spacing 3 --dwell 10",
     "`train`": "train site -o trained --board pico2w",
-    "`compile`": "compile model --board pico2w -o compiled",
+    "`compile`": "compile model --board unix -o compiled",
     "`evaluate`, two methods": "evaluate site --methods auto,knn --jobs 1 --board pico2w",
     "`locate`, one reading": "locate model first.csv",
     "`locate`, 100 tags": "locate model crowd.csv",
