@@ -135,6 +135,8 @@ def test_kept_traffic_is_bounded_and_reads_back_the_same(simulator, tmp_path, mo
     assert Traffic.of(SITE, path).checksums.tolist() == [*older.checksums, *newer.checksums]
     monkeypatch.setattr("rayfix.methods.learning.traffic.MOST_STRETCHES", 5)
     assert len(kept := older.followed_by(newer, SITE)) == 5 and np.isin(kept.checksums, newer.checksums).sum() >= 3
+    renamed = [anchor.model_copy(update={"id": f"new-{anchor.id}"}) for anchor in SITE.anchors]
+    assert len(Traffic.of(SITE.model_copy(update={"anchors": renamed}), path)) == 0
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(RayfixError, match="is damaged"):
         Traffic.of(SITE, path)

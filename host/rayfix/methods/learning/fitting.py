@@ -52,27 +52,30 @@ def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]
         if done == SPEED_ROUND:
             learning.choose_speed()
         learning.improve(apart=True)
+    places, walked = int((~traffic.walks).sum()), float(np.average(scans.walking, weights=scans.weight))
     if is_better(site, start.map, list(zip(learning.maps, learning.folds, strict=True))):
         for _ in range(0 if surveyed else JOINT_ROUNDS):
             learning.improve(apart=False)
         learnt = _with_paths(site, learning.whole(), scans, learning.places, surveyed)
-        places = int((~traffic.walks).sum())
         note = f"Corrected the map from {traffic.walked_s:,.0f} s of walking and {counted(places, 'resting place')}."
     else:
         note = "A map learnt from some of the unlabelled readings explained the rest no better, so it isn't used."
         if not changes:
             return fitted, [note]
-        learnt = start.map
+        learnt, walked = start.map, 0.0
     point = _survey_point(site, fitted, learning.places)
-    lesson = Lesson(traffic.walked_s, int((~traffic.walks).sum()), tuple(changes), point, given.checksums)
+    lesson = Lesson(traffic.walked_s, places, tuple(changes), point, given.checksums)
     notes = [note, *(change.message for change in changes)]
     taught = replace(start, map=learnt, lesson=lesson)
-    return taught if surveyed else _with_noise(taught, scans, learning.offset_db), notes
+    return taught if surveyed else _with_noise(taught, walked, learning.offset_db), notes
 
 
-def _with_noise(taught: Fitted, scans: Scans, offset_db: float) -> Fitted:
-    """With no survey, nothing has measured the noise. Rests don't shrink it: each was put where it fits best."""
-    walked, usual_dbm = np.average(scans.walking, weights=scans.weight), float(np.median(taught.map.dbm.max(axis=1)))
+def _with_noise(taught: Fitted, walked: float, offset_db: float) -> Fitted:
+    """With no survey, nothing has measured the noise.
+
+    `walked` is the share of the lesson that walks gave. Rests don't shrink the noise: each was put where it fits best.
+    """
+    usual_dbm = float(np.median(taught.map.dbm.max(axis=1)))
     noise = Noise(offset_db=offset_db, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
     learnt = replace(noise, map_db=float(np.interp(walked, (0, 1), (noise.map_db, LEARNT_MAP_DB))))
     # The radius is set by simulation, which mustn't take the corrected map's word for how good it is.
