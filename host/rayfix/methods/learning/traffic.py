@@ -145,7 +145,7 @@ class Traffic:
         moved = replace(_empty(site, *self.silences.shape), silences=self.silences, moving=self.moving)
         _, old, new = np.intersect1d(self.anchor_ids, moved.anchor_ids, return_indices=True)
         moved.levels[..., new], moved.up[..., new] = self.levels[..., old], self.up[..., old]
-        return moved[moved.active.any(axis=0)]
+        return moved[np.flatnonzero(moved.active.any(axis=0))]
 
 
 def is_kept(source: object) -> bool:
