@@ -84,7 +84,7 @@ def days_apart(readings):
     ("method", "form"),
     [
         ("auto", "native"),
-        ("auto", "viper"),
+        pytest.param("auto", "viper", marks=pytest.mark.slow),
         pytest.param("cascade", "native", marks=pytest.mark.slow),
         pytest.param("cascade", "viper", marks=pytest.mark.slow),
     ],

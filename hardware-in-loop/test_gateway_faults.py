@@ -71,6 +71,7 @@ def test_it_keeps_locating_through_an_outage_longer_than_the_watchdog(model, wir
     assert len(only(Run, records)) == 1
 
 
+@pytest.mark.slow
 def test_a_replay_over_a_noisy_line_that_stalls_longer_than_the_watchdog_equals_locate(model, tmp_path, wire):
     path, rng, read, write = small_site(tmp_path) / "walks.csv", random.Random(0), wire.read, wire.write
 

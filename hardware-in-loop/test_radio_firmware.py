@@ -48,6 +48,7 @@ def test_a_beacon_that_was_sent_input_can_be_reflashed_as_a_tag_that_locates_its
     assert (fixes[-1].tag, fixes[-1].zone, pico.watchdog_resets) == ("trolley", "study", 0)
 
 
+@pytest.mark.slow
 def test_a_gateway_opens_its_uarts_and_is_its_own_xbee_anchor(port, tmp_path):
     site = save_site(tmp_path, make_site(1, 30, network={"link": "uart", "xbee": {"id": 0, "tx": 12, "rx": 13}}))
     flash_role(site, "gateway", port, FlashOptions(radio=RadioOptions(anchor="a0", radio="xbee")))

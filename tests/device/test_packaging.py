@@ -23,7 +23,7 @@ PACKAGES = [ROOT / "host/rayfix", ROOT / "codegen/rayfix_codegen", ROOT / "firmw
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DEPENDENCIES = PROJECT["dependencies"]
 HOST_FILES = [path for package in PACKAGES[:2] for path in package.rglob("*.py")]
-EMULATE_ONLY = {"rayfix.device.pseudo_terminal", "rayfix.device.unix_board"}
+POSIX_ONLY = {"rayfix.device.pseudo_terminal", "rayfix.device.unix_board", "rayfix.container"}
 POSIX_MODULES = {"curses", "fcntl", "grp", "posix", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"}
 
 
@@ -39,12 +39,14 @@ def tree(path):
     return ast.parse(path.read_text(encoding="utf-8"))
 
 
-def test_only_emulate_imports_what_windows_lacks():
-    others = [path for path in HOST_FILES if f"rayfix.device.{path.stem}" not in EMULATE_ONLY]
-    assert len(others) == len(HOST_FILES) - len(EMULATE_ONLY)
+def test_only_emulate_and_the_container_import_what_windows_lacks():
+    others = [
+        path for path in HOST_FILES if ".".join(path.with_suffix("").relative_to(ROOT).parts[1:]) not in POSIX_ONLY
+    ]
+    assert len(others) == len(HOST_FILES) - len(POSIX_ONLY)
     for path in others:
         assert not POSIX_MODULES & set(imports(ast.walk(tree(path)))), path
-        assert not EMULATE_ONLY & set(imports(tree(path).body)), path
+        assert not POSIX_ONLY & set(imports(tree(path).body)), path
 
 
 def test_everything_imported_is_a_declared_dependency():

@@ -12,6 +12,7 @@ def scored(model, readings, truth, **options):
 
 
 @pytest.mark.parametrize(("name", "best_peer_m"), [("cetc", 2.75), ("guelph", 1.58), ("hcxy", 2.52), ("library", 1.74)])
+@pytest.mark.slow
 def test_tags_at_rest(real_site, name, best_peer_m):
     site = load_site(real_site(name))
     figures = scored(train(site), *trial(site, "still"))
@@ -42,6 +43,7 @@ def test_walks_with_another_tag_dead_readers_and_smoothing(real_site):
 
 
 @pytest.mark.parametrize(("survey", "most_m"), [("survey-16.csv", 1.5), (None, 2.5)])
+@pytest.mark.slow
 def test_walks_with_little_or_no_survey(real_site, survey, most_m):
     site = load_site(real_site("tetam"))
     model = train(site, survey=site.folder / survey) if survey else train(site, no_survey=True)

@@ -108,7 +108,7 @@ for _ in range(3):
     listener.hear_advertisement({ROTATING_ADDRESS!r}, 0, b"", -62, 0)
     gc.collect()
     used.append(gc.mem_alloc())
-print(json.dumps([list(listener.outbox.take(0, None)), used[2] - used[0]]))"""
+print(json.dumps([list(listener.outbox.take(0, None, 100)), used[2] - used[0]]))"""
     records, growth = micropython(script, tmp_path)
     assert records == [7, 0, 61, 0] * 3 and growth < 4096
 
@@ -286,7 +286,7 @@ for data in ({xbee_frame(bytes([0x90, *range(14)]))!r}, {b"".join(map(xbee_frame
     uart.write(data)
     radio.poll(0, listener)
     faults.append(radio.fault)
-print(json.dumps([list(listener.outbox.take(0, None)), faults]))"""
+print(json.dumps([list(listener.outbox.take(0, None, 100)), faults]))"""
     records, faults = micropython(PAIR + script, tmp_path)
     assert records == [2, 0, 64, 0] and "AO=2" in faults[0] and faults[1] == ""
 

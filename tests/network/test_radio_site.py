@@ -9,6 +9,8 @@ import sys
 import time
 import zipfile
 
+import pytest
+
 from rayfix import train
 from rayfix.deploy.flashing import FlashOptions, flash_role
 from rayfix.deploy.roles import RadioOptions
@@ -50,6 +52,7 @@ def monitoring(port):
             monitor.send_signal(signal.SIGINT)
 
 
+@pytest.mark.slow
 def test_twelve_readers_track_a_tag_through_a_dead_reader_and_a_restarted_gateway(boards, tmp_path):
     site = save_site(tmp_path / "lab", SITE)
     simulator = Simulator(site)

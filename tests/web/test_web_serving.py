@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from itertools import islice, repeat
 
+import pytest
 from playwright.sync_api import expect
 
 from rayfix import load_model, load_site, train
@@ -55,6 +56,7 @@ def test_a_replay_is_logged_as_locate_prints_and_its_alerts_go_everywhere(traine
     assert "walk-" not in (tmp_path / "messages").read_text()
 
 
+@pytest.mark.slow
 def test_real_walks_replayed_raise_no_alert(real_site, tmp_path):
     site = shutil.copytree(real_site("tetam"), tmp_path / "tetam")
     train(site, "tracker", folds=0).save(site / "model.rayfix")
