@@ -87,7 +87,9 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_moving_dot(tmp_path, monkeypa
             expect(nearest).to_have_accessible_name(re.compile(address(1).hex(":")))
             nearest.click()
             user.type("Name of the tag", "keys")
-            user.page.get_by_role("link", name="Or survey").click()
+            expect(user.page.get_by_label("Name of keys")).to_be_visible()
+            # The lists above the link are still changing, so it could move from under a click.
+            user.page.get_by_role("link", name="Or survey").press("Enter")
 
             user.page.get_by_label("Record for").select_option("5")
             eventually(lambda: server.get("status")["survey"]["heard"] == ["keys"])
