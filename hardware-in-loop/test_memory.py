@@ -59,7 +59,7 @@ def test_as_many_tags_as_flash_accepts(port, site, tmp_path, network):
     with pytest.raises(RayfixError) as refusal:
         flash_model(replace(model, tags=1000), port, options)
     needed_kb, left_kb = map(float, re.search(r"needs ([\d.]+) KB .* leaves ([\d.]+) KB", str(refusal.value)).groups())
-    slot_bytes = micropython_bytes(model.program, 1, 6, 0) - micropython_bytes(model.program, 0, 6, 0)
+    slot_bytes = micropython_bytes(model.program, 1000, 6, 0) - micropython_bytes(model.program, 999, 6, 0)
     model = replace(model, tags=1000 - int((needed_kb - left_kb) * 1024 / slot_bytes) - 2)
     assert model.tags > 100
     flash_model(model, port, options)

@@ -20,6 +20,9 @@ TEXT_COPIES = 2
 """A name is kept as it was read from the configuration, and as it is sent."""
 LONG_NAME_BYTES = 48
 SLOTS_IN_MARGIN = 100
+CROWD_SLOTS = 250
+CROWD_SLOT_BYTES = 256
+"""Kept free for each slot beyond those: the firmware's margin doesn't cover what a larger crowd needs in passing."""
 FIX_BACKLOG_BYTES = 16 * 1024
 SHORT_BACKLOG_BYTES = (2 * 1024, 6 * 1024)
 BACKLOG_SLOT_BYTES = 128
@@ -49,7 +52,8 @@ class Radios:
 def micropython_bytes(program: Program | None, slots: int, anchors: int, description_bytes: int) -> int:
     """Without the program's code and constants, and without radios."""
     state_bytes, scratch_bytes = (program.bytes("state"), program.bytes("scratch")) if program else (0, 0)
-    return slots * (state_bytes + 2 * anchors + SLOT_BYTES + NAME_BYTES) + scratch_bytes + description_bytes
+    slot_bytes = slots * (state_bytes + 2 * anchors + SLOT_BYTES + NAME_BYTES)
+    return slot_bytes + CROWD_SLOT_BYTES * max(0, slots - CROWD_SLOTS) + scratch_bytes + description_bytes
 
 
 def long_name_bytes(slots: int) -> int:
