@@ -187,6 +187,7 @@ def test_a_board_that_the_log_knows_as_the_gateway_is_called_until_it_answers(tr
 def test_an_alert_stays_on_when_the_log_is_moved_away_for_a_new_one(quiet, trained):
     quiet.edit(alerts=[{"when": "enter", "zone": "study"}])
     eventually(lambda: quiet.tell(fix("cart", 8, 1, "study")) or quiet.get("alerts")["recent"])
+    quiet.station.session.flush()  # or the cart's last fix might go to the new log
     eventually(lambda: quiet.station.logged_tags)
     (trained / "log.db").rename(trained / "january.db")
     eventually(lambda: quiet.tell(fix("dog", 1, 1)) or quiet.station.logged_tags == {"dog"})

@@ -166,10 +166,10 @@ class Station:
 
     def _forget_erased(self) -> None:
         """What `rayfix erase` or retention has taken out of the log mustn't live on in memory."""
+        inode_before, self._log_inode = self._log_inode, self._log.path.stat().st_ino
         before, self.logged_tags = self.logged_tags, self.history.tags()
         erasures_before, self._logged_erasures = self._logged_erasures, self.history.erasures()
-        inode_before, self._log_inode = self._log_inode, self._log.path.stat().st_ino
-        if self._log_inode != inode_before:  # the log was moved away for a new one, which ends no alert
+        if self._log.path.stat().st_ino != inode_before:  # the log was moved away for a new one, which ends no alert
             return
         for tag in (gone := before - self.logged_tags):
             self._forget(tag)
