@@ -77,16 +77,16 @@ def test_a_program_written_for_emlearn_builds_unchanged(tmp_path, monkeypatch, m
 
 
 def test_integer_and_float_networks_share_a_program(tmp_path):
-    for name in ("one", "two"):
+    for name in ("one", "predict"):  # the second also starts each header's private names
         rayfix.compile_mlp(digits_mlp(), PIXELS, tmp_path, name=name, format="emlearn")
     (tmp_path / "three.h").write_text(emlearn_float.header(digits_mlp(), "three"))
     (tmp_path / "app.c").write_text(f"""
         #include "one.h"
         #include "three.h"
-        #include "two.h"
+        #include "predict.h"
         int main(void) {{
             float row[] = {{{", ".join(map(str, PIXELS[4]))}}};
-            EmlNet *nets[] = {{&one, &two, &three}};
+            EmlNet *nets[] = {{&one, &predict, &three}};
             for (int index = 0; index < 3; index++) printf("%d ", eml_net_predict(nets[index], row, 64));
             row[9] = NAN;
             printf("%d", one_predict(row, 64));

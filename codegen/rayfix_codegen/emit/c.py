@@ -59,7 +59,7 @@ def emit_inline(prefix: str, program: Program, target: Target) -> str:
     """Return `emit_c`'s function for a header to hold. Its private names get the prefix too, so that none clashes."""
     definitions = _definitions(prefix, program, target, declare_table)
     code = "\n\n".join([*_helpers(definitions), definitions])
-    code = re.sub(rf"\b({program.name}_\w+|{'|'.join(HELPERS)})\b", rf"{prefix}_\1", code)
+    code = re.sub(rf"\b(?!{prefix}_)({program.name}_\w+|{'|'.join(HELPERS)})\b", rf"{prefix}_\1", code)
     return "\n\n".join([*_core_includes(target), _declarations(prefix, program), code])
 
 
