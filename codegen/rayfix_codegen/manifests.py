@@ -69,19 +69,21 @@ def manifest_files(folder: Path, name: str, sources: list[str], core: Core) -> d
         "zephyr/module.yml": ZEPHYR_MODULE.format(name=title),
         "zephyr/CMakeLists.txt": ZEPHYR_CMAKE.format(name=title, sources=" ".join(f"../{s}" for s in every_source)),
     }
-    if theirs := [path for path in files if (folder / path).exists() and not _generated(folder / path)]:
+    if theirs := [path for path in files if (folder / path).exists() and not holds(folder / path, MARK)]:
         logger.warning("%s has its own %s, so it gets no build files: add %s", folder, theirs[0], " and ".join(sources))
         return {}
     return files
 
 
+def holds(path: Path, mark: str) -> bool:
+    return mark in _text(path)
+
+
 def _listed_in(folder: Path) -> dict[str, list[str]]:
     """Return the sources of each library that the folder's build files list, and that is still there."""
-    listed = re.findall(r"add_library\((\w+) STATIC (.*)\)", _generated(folder / "CMakeLists.txt"))
+    listed = re.findall(r"add_library\((\w+) STATIC (.*)\)", _text(folder / "CMakeLists.txt"))
     return {name: sources.split() for name, sources in listed if all((folder / s).exists() for s in sources.split())}
 
 
-def _generated(path: Path) -> str:
-    """Return the text of a file that rayfix wrote, or nothing."""
-    text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-    return text if MARK in text else ""
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""

@@ -1,5 +1,6 @@
 import os
 import re
+import runpy
 import sys
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def test_the_micropython_example_runs(tmp_path, format):
     estimator = weather_mlp(activation="logistic")
     assert rayfix.compile_mlp(estimator, SAMPLE, tmp_path, board="unix", format=format).format == (format or "native")
     check_example(run([need("micropython"), "mlp_example.py"], tmp_path), estimator)
+    with pytest.raises(ValueError, match="mlp takes 5 inputs"):
+        runpy.run_path(tmp_path / "mlp_scales.py")["from_real"](range(6))
 
 
 def test_c_converts_floats_exactly_as_python_does(tmp_path):
@@ -156,6 +159,20 @@ def test_mistakes_are_explained_and_write_nothing(tmp_path, options, message):
     with pytest.raises(rayfix.CodegenError, match=message):
         rayfix.compile_mlp(weather_mlp(), **{"sample": SAMPLE, "folder": tmp_path, **options})
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("format", "own"), [("c", "main.c"), ("emlearn", "main.h"), ("viper", "main_example.py")])
+def test_a_file_of_the_users_own_is_never_replaced(tmp_path, format, own):
+    (tmp_path / own).write_text("mine")
+    with pytest.raises(rayfix.CodegenError, match=f"{own} would be lost"):
+        rayfix.compile_mlp(weather_mlp(), SAMPLE, tmp_path, name="main", board="pico", format=format)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_librarys_header_is_not_replaced_by_another_formats(tmp_path):
+    rayfix.compile_mlp(weather_mlp(), SAMPLE, tmp_path)
+    with pytest.raises(rayfix.CodegenError, match=r"mlp\.c needs the header"):
+        rayfix.compile_mlp(weather_mlp(), SAMPLE, tmp_path, format="emlearn")
 
 
 def test_compiling_leaves_numpy_as_it_was(tmp_path):

@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from rayfix_codegen.boards import AVR_OBJECT_BYTES, AVR_TABLES_BYTES, Board, board_named
 from rayfix_codegen.emit.c import emit_c
 from rayfix_codegen.errors import CodegenError
-from rayfix_codegen.manifests import manifest_files
 from rayfix_codegen.mlp import emlearn_float, footprint
 from rayfix_codegen.mlp.classes import Classes
 from rayfix_codegen.mlp.companions import companion_files
 from rayfix_codegen.mlp.compiled import CompiledMlp, Errors, Format, checked_rows
 from rayfix_codegen.mlp.estimator import Parts, take_apart
+from rayfix_codegen.mlp.folder import write_folder
 from rayfix_codegen.mlp.network import Network
 from rayfix_codegen.mlp.quantise import TOLERANCE
 from rayfix_codegen.mlp.scaled import ScaledMlp
@@ -37,6 +37,7 @@ MICROPYTHON_MODULES = {
 }
 """Built in, beside those that CPython has too. A file of the same name would hide one, or be hidden by it."""
 SHRINK = "train a smaller MLP, or raise the tolerance to keep 8-bit weights"
+REFINE = "Scale the inputs, and clip or take the logarithm of any whose few extreme values use up its range"
 
 logger = logging.getLogger(__name__)
 
@@ -86,11 +87,11 @@ def compile_mlp(
         _against_emlearn(parts, mlp, classes, rows),
     )
     if (error := (compiled.rms_error if classes else compiled.relative_error).max()) > 1.5 * tolerance:
-        logger.warning("%s: 16-bit values leave an error of %.2f%%, above the tolerance", name, 100 * error)
+        logger.warning("%s: 16-bit values leave an error of %.2g%%, above the tolerance. %s", name, 100 * error, REFINE)
     if (constant := np.flatnonzero(np.ptp(rows, axis=0) == 0)).size:
         logger.warning("%s: inputs %s never vary in the sample, so their ranges are guesses", name, constant.tolist())
     labels = [str(label) for label in getattr(sample, "columns", columns)]
-    _write(compiled, build.files | companion_files(compiled, build.target, rows, labels), chosen)
+    write_folder(compiled, build.files | companion_files(compiled, build.target, rows, labels), chosen.core)
     return compiled
 
 
@@ -170,16 +171,3 @@ def _against_emlearn(parts: Parts, mlp: ScaledMlp, classes: Classes | None, samp
     except CodegenError as error:
         logger.warning("not compared with emlearn's float C: %s", error)
         return None
-
-
-def _write(compiled: CompiledMlp, files: dict[str, bytes], board: Board) -> None:
-    folder = compiled.folder
-    try:
-        if compiled.format == "c":
-            manifests = manifest_files(folder, compiled.name, [f"{compiled.name}.c"], board.core)
-            files = files | {path: text.encode() for path, text in manifests.items()}
-        for path, contents in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(contents)
-    except OSError as error:
-        raise CodegenError(f"can't write {error.filename or folder}: {error.strerror}. Choose another folder") from None
