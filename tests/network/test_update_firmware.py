@@ -1,11 +1,15 @@
 """A member's end of an update: what it refuses, and power cuts on a real littlefs under MicroPython."""
 
 import json
+from itertools import chain, repeat
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
+from rayfix.deploy import updating
 from rayfix.deploy.mailing import Dialogue, Member, NoAnswerError
+from rayfix.deploy.member_update import MemberUpdate, Outcome, State
 from rayfix.deploy.roles import plan_member
 from rayfix.errors import RayfixError
 from rayfix.site import keys
@@ -200,3 +204,39 @@ def test_a_version_on_trial_never_overwrites_the_one_to_go_back_to(wire, site_ke
     with pytest.raises(RayfixError, match="on trial"):
         dialogue.ask(updater.BEGIN)
     assert dialogue.facts.is_on_trial
+
+
+class BreakingWire(Wire):
+    """The member restarts when it wants to, and its radio works with the version in slot a alone."""
+
+    def restart(self):
+        self.slot = launcher.choose()[0]
+        folder = f"rayfix/{self.slot}"
+        config = self.config | {"build": "old"} if self.slot == "a" else self.config
+        self.updater = updater.Updater(config, Staging(folder, Routes(config, folder)))
+
+    def exchange(self, member, mail, read):
+        answer = read(self.updater.answer(mail, self.slot != "a"))
+        if self.updater.wants_restart:
+            self.restart()
+        return answer
+
+
+def test_an_interrupted_trial_that_broke_the_radio_is_not_kept_by_the_next_update(wire, site, monkeypatch):
+    monkeypatch.setattr("rayfix.deploy.member_update.version_files", lambda _: {"bundle.json": b"new"})
+    launcher.save(launcher.state_of("a", "b", 1000))
+    outcome = MemberUpdate(site, LONGEST, BreakingWire(wire.config)).run()
+    assert "its radio didn't work" in outcome.text and launcher.load()["good"] == "a"
+
+
+@pytest.mark.parametrize(
+    ("endings", "tried"),
+    [([State.SILENT] * 3, 3), ([State.FAILED, State.SILENT, State.FAILED], 3), ([State.SILENT, State.FAILED], 6)],
+)
+def test_the_rest_are_spared_an_update_that_silences_or_fails_the_first_three(tmp_path, monkeypatch, endings, tried):
+    states = chain(endings, repeat(State.UPDATED))
+    monkeypatch.setattr(MemberUpdate, "check", lambda _: Outcome(State.OUTDATED, "is out of date"))
+    monkeypatch.setattr(MemberUpdate, "run", lambda _: Outcome(next(states), "has ended"))
+    result = updating.update_readers(save_site(tmp_path / "lab", make_site(6)), MagicMock(), lambda *_: None)
+    assert result.count(State.OUTDATED) == 6 - tried
+    assert ("left alone" in result.lines()[-1]) == (tried < 6)

@@ -38,6 +38,10 @@ class Outcome:
     text: str
     is_on_old_route: bool = False
 
+    @property
+    def is_good(self) -> bool:
+        return self.state in (State.CURRENT, State.UPDATED)
+
 
 class MemberUpdate:
     def __init__(self, site: Site, member: Member, mailer: Mailer) -> None:
@@ -73,12 +77,13 @@ class MemberUpdate:
 
     def _try(self) -> Outcome:
         dialogue = self._greet()
+        trial_ms = TRIAL_ROUTES * radio_settings.longest_route_ms(dialogue.facts.board)
+        if dialogue.facts.is_on_trial:  # an update was interrupted, and there is nothing to compare this version with
+            dialogue = self._restart(dialogue, updater.GO_BACK, b"", trial_ms)
         before = dialogue.facts
         plan = self._plan(before)
-        build, trial_ms = plan.config["build"], TRIAL_ROUTES * radio_settings.longest_route_ms(before.board)
-        if before.is_on_trial and before.build != build:  # an earlier update was interrupted
-            dialogue = self._restart(dialogue, updater.GO_BACK, b"", trial_ms)
-        if dialogue.facts.build != build:
+        build = plan.config["build"]
+        if before.build != build:
             dialogue.ask(updater.BEGIN)
             for path, content in version_files(build_programs(member_job(plan).bundle, BOARDS[before.board])).items():
                 dialogue.send_file(path, content)
@@ -91,7 +96,7 @@ class MemberUpdate:
                 return Outcome(State.FAILED, "went back to the version it had: the new one hung, or lost power")
             self._has_been_reset = True
             raise NoAnswerError("it lost power")
-        if after.is_on_trial and after.has_fault and not before.has_fault:
+        if after.has_fault and not before.has_fault:
             self._restart(dialogue, updater.GO_BACK, b"", trial_ms)
             return Outcome(State.FAILED, "went back to the version it had: its radio didn't work with the new one")
         dialogue.ask(updater.KEEP)

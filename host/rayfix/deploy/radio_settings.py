@@ -27,8 +27,8 @@ FREE_UARTS = {
 }
 """Each with a setting that suits it. An ESP32's UART 0 is its REPL."""
 LAST_CHANNEL = 11
-WIFI_ROUTE_MS = 30_000
 ROUTE_MS = 5_000
+WIFI_ROUTE_MS = 30_000
 """How long a member that has an old route and a new one tries each, without Wi-Fi and with it."""
 
 

@@ -25,7 +25,7 @@ from rayfix_firmware.radio import packets
 CHECKED_AT_ONCE = 16
 UPDATED_AT_ONCE = 3
 MOST_FAILURES = 3
-"""If this many fail before any succeeds, the fault is the update's, and the rest are spared it."""
+"""If this many fail or fall silent before any succeeds, the fault is the update's, and the rest are spared it."""
 LISTING_S = 30.0
 POLL_S = 0.1
 
@@ -39,7 +39,7 @@ class Result:
 
     @property
     def is_complete(self) -> bool:
-        return all(outcome.state in (State.CURRENT, State.UPDATED) for outcome in self.outcomes.values())
+        return all(outcome.is_good for outcome in self.outcomes.values())
 
     def count(self, state: State) -> int:
         return sum(outcome.state == state for outcome in self.outcomes.values())
@@ -49,7 +49,7 @@ class Result:
         done = f"{counted(self.count(State.UPDATED), 'reader')} updated, {self.count(State.CURRENT)} up to date already"
         left: dict[str, list[str]] = {}
         for member, outcome in self.outcomes.items():
-            if outcome.state not in (State.CURRENT, State.UPDATED):
+            if not outcome.is_good:
                 left.setdefault(outcome.text, []).append(member.name)
         lines = [f"{done}, {sum(map(len, left.values()))} not." if left else f"{done}."]
         lines += [f"{', '.join(names)}: {text}." for text, names in left.items()]
@@ -135,7 +135,10 @@ def update_readers(
                 result.outcomes[member] = checked[member]
         waiting = [update for update in updates if checked[update.member].state == State.OUTDATED]
         total, ended = len(waiting), Counter[State]()
-        while waiting and not stop.is_set() and ended[State.FAILED] < MOST_FAILURES:
+        while waiting and not stop.is_set():
+            if ended.total() >= MOST_FAILURES and not ended[State.UPDATED]:
+                result.notes.append("The rest were left alone, since no update succeeded. Try one with --only NAME.")
+                break
             batch, waiting = (waiting, []) if ended[State.UPDATED] else (waiting[:1], waiting[1:])
             progress(f"Updating {batch[0].member.name if len(batch) == 1 else 'the rest'}", ended.total() / total)
             for member, outcome in _each(batch, MemberUpdate.run, UPDATED_AT_ONCE, stop):
