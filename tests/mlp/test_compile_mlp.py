@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.model_selection import GridSearchCV
 
 import rayfix
 from rayfix_codegen.boards import BOARDS
@@ -80,6 +82,13 @@ def test_the_report_is_the_error_against_scikit_learn(tmp_path, monkeypatch):
     assert "a 5-12-2 MLP" in Path("mlp/mlp_README.md").read_text()
 
 
+def test_a_sparse_sample_gives_the_same_code(tmp_path):
+    estimator = fit(mlp(max_iter=2), SAMPLE, weather()[1])
+    for folder, sample in ("dense", SAMPLE), ("sparse", sparse.csr_array(SAMPLE)):
+        rayfix.compile_mlp(estimator, sample, tmp_path / folder)
+    assert (tmp_path / "sparse/mlp.c").read_text() == (tmp_path / "dense/mlp.c").read_text()
+
+
 def test_a_tolerance_out_of_reach_is_reported(tmp_path, caplog):
     rayfix.compile_mlp(weather_mlp(), SAMPLE, tmp_path, tolerance=1e-7)
     assert "above the tolerance" in caplog.text
@@ -150,6 +159,11 @@ def test_every_board_has_a_format(tmp_path, board):
         ({"name": "math", "board": "pico"}, "can't name a module"),
         ({"name": "network", "board": "picow"}, "can't name a module"),
         ({"name": "default", "format": "emlearn"}, "a word of C's"),
+        ({"name": "signal"}, "would hide the C library's"),
+        ({"tolerance": 5}, "for 1%, give 0.01"),
+        ({"tolerance": "1%"}, "for 1%, give 0.01"),
+        ({"max_bytes": "4k"}, "a number of bytes"),
+        ({"estimator": GridSearchCV(mlp(), {})}, "call its fit"),
         ({"board": "z80"}, "no board called"),
         ({"format": "native"}, "no format 'native' for generic"),
         ({"folder": Path(__file__)}, "can't write"),
@@ -157,7 +171,7 @@ def test_every_board_has_a_format(tmp_path, board):
 )
 def test_mistakes_are_explained_and_write_nothing(tmp_path, options, message):
     with pytest.raises(rayfix.CodegenError, match=message):
-        rayfix.compile_mlp(weather_mlp(), **{"sample": SAMPLE, "folder": tmp_path, **options})
+        rayfix.compile_mlp(**{"estimator": weather_mlp(), "sample": SAMPLE, "folder": tmp_path, **options})
     assert list(tmp_path.iterdir()) == []
 
 

@@ -111,7 +111,7 @@ class CompiledMlp:
 def checked_rows(table: ArrayLike, called: str, width: int, columns: list[str], least_rows: int = 0) -> Array:
     wanted = f"give {f'{least_rows} or more ' if least_rows else ''}rows of {width} numbers, like the training inputs"
     try:
-        rows = np.asarray(table, float)
+        rows = np.asarray(table.toarray() if hasattr(table, "toarray") else table, float)
     except (TypeError, ValueError) as error:
         raise CodegenError(f"{called} isn't a table of numbers ({error}): {wanted}") from None
     if rows.ndim != 2 or rows.shape[1] != width or len(rows) < least_rows:

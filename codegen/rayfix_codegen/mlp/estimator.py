@@ -27,6 +27,8 @@ def take_apart(estimator: Any) -> Parts:
     from sklearn.neural_network import MLPClassifier, MLPRegressor
     from sklearn.pipeline import Pipeline
 
+    if hasattr(estimator, "refit") and not hasattr(estimator, "best_estimator_"):
+        raise CodegenError(f"the {type(estimator).__name__} holds no fitted MLP: call its fit(), with refit=True")
     estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
         parts = take_apart(estimator[-1])

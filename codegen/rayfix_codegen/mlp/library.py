@@ -4,6 +4,7 @@ import keyword
 import logging
 import sys
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,11 @@ MICROPYTHON_MODULES = {
     *("micropython", "network", "rp2", "tls", "uctypes", "vfs", "websocket"),
 }
 """Built in, beside those that CPython has too. A file of the same name would hide one, or be hidden by it."""
+C_HEADERS = {
+    *("assert", "complex", "ctype", "errno", "features", "fenv", "float", "inttypes", "limits", "locale", "math"),
+    *("setjmp", "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "time", "wchar"),
+}
+"""With the folder on the include path, a header of the same name would hide one."""
 SHRINK = "train a smaller MLP, or raise the tolerance to keep 8-bit weights"
 REFINE = "Scale the inputs, and clip or take the logarithm of any whose few extreme values use up its range"
 
@@ -62,6 +68,10 @@ def compile_mlp(
     chosen = board_named(board)
     format = _format_for(chosen, format)
     _check_name(name, format)
+    if not (isinstance(tolerance, Real) and 0 < tolerance <= 1):
+        raise CodegenError(f"the tolerance is a fraction above 0, not {tolerance!r}: for 1%, give 0.01")
+    if not (max_bytes is None or isinstance(max_bytes, Real)):
+        raise CodegenError(f"max_bytes is a number of bytes, not {max_bytes!r}")
     parts = take_apart(estimator)
     network = Network.from_parts(parts)
     columns = list(getattr(estimator, "feature_names_in_", []))
@@ -118,6 +128,8 @@ def _check_name(name: str, format: Format) -> None:
     if format == "emlearn" and emlearn_float.emlearn.cgen.identifier_is_reserved(name):
         raise CodegenError(f"{name!r} is a word of C's, so it can't name the network: choose another name")
     is_module = format in ("native", "viper")
+    if not is_module and name.lower() in C_HEADERS:
+        raise CodegenError(f"{name}.h would hide the C library's own header: choose another name")
     if keyword.iskeyword(name) or (is_module and name in sys.stdlib_module_names | MICROPYTHON_MODULES):
         raise CodegenError(f"{name!r} is a word of Python's, so it can't name a module: choose another name")
 
@@ -130,10 +142,9 @@ def _fastest_that_fits(name: str, mlp: ScaledMlp, board: Board, format: Format, 
         build = _build(name, mlp, board, format, Target(board.core, compact))
         if build.flash_bytes <= flash_bytes and build.ram_bytes <= board.ram_bytes:
             return build
-    raise CodegenError(
-        f"{name} needs {build.flash_bytes:,} bytes of flash and {build.ram_bytes:,} of RAM, but has {flash_bytes:,} "
-        f"and {board.ram_bytes:,} on {board.name}: {SHRINK}"
-    )
+    if build.flash_bytes > flash_bytes:
+        raise CodegenError(f"{name} needs {build.flash_bytes:,} bytes of flash, and has {flash_bytes:,}: {SHRINK}")
+    raise CodegenError(f"{name} needs {build.ram_bytes:,} bytes of RAM, and has {board.ram_bytes:,}: {SHRINK}")
 
 
 def _check_avr_tables(name: str, program: Program) -> None:
