@@ -1,5 +1,7 @@
 """The figures that `doctor` gives for a bug report."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from rayfix.deploy.flashing import FlashOptions, flash_role
@@ -42,6 +44,18 @@ def test_a_reader_that_restarted_meanwhile_gets_no_rates():
     network.add("a0")
     network.run(15)
     assert member_row("a0", before, report_of(network))[4:7] == ["-"] * 3
+
+
+def test_a_reader_whose_status_is_late_is_waited_for(monkeypatch):
+    network = Network(make_site(1, 1))
+    network.add("a0")
+    network.run(5)
+    first = report_of(network)
+    network.run(10)
+    monkeypatch.setattr(measuring, "ask_for_report", Mock(side_effect=[[first]] * 14 + [[report_of(network)]]))
+    gateway = Mock(heartbeat=Mock(uptime_s=15, free_bytes=0, facts={}, drops={}))
+    gateway.run.legend.anchors = ["a0"]
+    assert "(0%)" in next(line for line in measuring.measure_gateway(gateway) if line.startswith("| a0"))
 
 
 def test_an_esp32_also_reports_the_heap_that_its_radios_use(tmp_path):

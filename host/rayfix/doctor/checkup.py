@@ -24,7 +24,7 @@ from rayfix_firmware import protocol
 
 GREETING_S = 10
 _CHIPS = {"armv6m": "Pico", "armv7emsp": "Pico 2", "rv32imc": "ESP32-C3"}
-_MEASURING = Finding(Level.NOTE, "measuring", f"for up to {MEASURING_S} s")
+_MEASURING = Finding(Level.NOTE, "measuring", f"for about {MEASURING_S} s")
 
 
 def check_toolchain() -> Iterator[Finding]:

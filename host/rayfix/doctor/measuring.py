@@ -13,8 +13,12 @@ from rayfix.doctor.health import ask_for_report
 from rayfix.enrolment.conversation import Conversation
 from rayfix_firmware.radio import packets, reporter
 
-MEASURING_S = reporter.STATUS_MS // 1000 + 1
-"""Long enough for every member to send its status again."""
+MEASURING_S = reporter.STATUS_MS // 1000
+LONGEST_S = 2 * MEASURING_S
+"""A member that loses many packets is late with its status, and its figures matter most."""
+
+Reports = dict[tuple[int, int], dict[str, Any]]
+"""By role and number."""
 
 
 def measure_gateway(gateway: Conversation) -> list[str]:
@@ -22,8 +26,7 @@ def measure_gateway(gateway: Conversation) -> list[str]:
     beat = gateway.heartbeat
     rows = [board_row("gateway", f"{beat.firmware}, {beat.runtime}", beat.uptime_s, beat.free_bytes or 0, beat.facts)]
     if gateway.has_radios and (before := _members(gateway)):
-        gateway.wait(MEASURING_S)
-        for (role, number), after in sorted(_members(gateway).items()):
+        for (role, number), after in sorted(_next_statuses(gateway, before).items()):
             name = gateway.run.legend.anchors[number] if role == packets.READER else f"tag {number + 1}"
             rows += filter(None, [member_row(name, before.get((role, number), {}), after)])
     drops = ", ".join(f"{cause} {count:,}" for cause, count in beat.drops.items()) or "nothing"
@@ -42,8 +45,18 @@ def measure_member(port: str, summary: dict[str, Any]) -> list[str]:
     return _report(list(filter(None, [member_row("this board", summary, latest)])))
 
 
-def _members(gateway: Conversation) -> dict[tuple[int, int], dict[str, Any]]:
-    """Return the reports of those that are in touch, by role and number."""
+def _next_statuses(gateway: Conversation, before: Reports) -> Reports:
+    """Wait until each member that is still in touch has sent its status again."""
+    for _ in range(LONGEST_S):
+        gateway.wait(1)
+        after = _members(gateway)
+        if all(report["status"] != before[member]["status"] for member, report in after.items() if member in before):
+            break
+    return after
+
+
+def _members(gateway: Conversation) -> Reports:
+    """Return the reports of those that are in touch."""
     return {tuple(item["member"]): item for item in ask_for_report(gateway) if "board" in item}
 
 
