@@ -19,7 +19,7 @@ import operator
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any
 
@@ -69,7 +69,7 @@ class Kernel:
 
 def specialise(op: Op) -> Kernel:
     function = type(op).kernel
-    definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    definition = ast.parse(_source(function)).body[0]
     assert isinstance(definition, ast.FunctionDef)
     given = {parameter.arg: getattr(op, parameter.arg) for parameter in definition.args.args}
     buffers = {name: value for name, value in given.items() if isinstance(value, Buffer)}
@@ -83,6 +83,11 @@ def specialise(op: Op) -> Kernel:
     if any(isinstance(node, ast.Constant) and abs(literal(node)) >= LITERAL_LIMIT for node in kernel.nodes):
         raise TypeError(f"{type(op).__name__}'s kernel has a literal past 2^30")
     return kernel
+
+
+@cache
+def _source(function: Callable[..., Any]) -> str:
+    return textwrap.dedent(inspect.getsource(function))
 
 
 def literal(node: ast.AST) -> int:

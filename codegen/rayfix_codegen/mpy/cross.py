@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import mpy_cross
@@ -19,6 +20,7 @@ def build_viper(name: str, programs: Sequence[Program], architecture: str) -> by
     return cross_compile(f"{name}.py", source, architecture)
 
 
+@lru_cache(maxsize=128)  # each reader that is updated takes the same firmware
 def cross_compile(shown_name: str, source: str, architecture: str | None) -> bytes:
     """Compile a module, which tracebacks will call `shown_name`. Viper and native functions need the architecture."""
     mpy_cross.fix_perms()
