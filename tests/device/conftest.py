@@ -2,6 +2,7 @@ import pytest
 
 from rayfix import train
 from rayfix.device.emulator import virtual_board
+from support.boards import change_launcher
 from support.sites import small_site
 from support.tools import need
 
@@ -26,7 +27,8 @@ def files(tmp_path):
 
 
 @pytest.fixture
-def port(files):
+def port(files, monkeypatch):
     need("micropython")
+    change_launcher(monkeypatch, TRIAL_MS=100)
     with virtual_board(files) as name:
         yield name

@@ -91,8 +91,9 @@ def layer_and_rows(case):
 
 
 def assert_core_matches(program, rows, target, **options):
+    emulator = emulators.simavr if target.core == "avr" else emulators.uncounted
     with tempfile.TemporaryDirectory() as folder:
-        outputs = run_program(program, target, rows, folder, **options).outputs
+        outputs = run_program(program, target, rows, folder, emulator, **options).outputs
     np.testing.assert_array_equal(outputs, program.run(x=rows)["y"])
 
 

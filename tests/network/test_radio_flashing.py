@@ -1,11 +1,15 @@
 """Each role on a virtual board: what `flash` and `doctor` say of it, and what reaches the host."""
 
+import contextlib
+from unittest import mock
+
 import pytest
 
 from rayfix import train
-from rayfix.deploy import radio_settings
+from rayfix.deploy import confirming, radio_settings
 from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
 from rayfix.deploy.roles import RadioOptions
+from rayfix.doctor import health
 from rayfix.doctor.checkup import check_board
 from rayfix.doctor.health import Level
 from rayfix.enrolment.conversation import converse
@@ -41,6 +45,19 @@ def flash(site, role, port, ask=None, **options):
     return said[-1]
 
 
+@contextlib.contextmanager
+def giving_up(cause, match):
+    """Expect `flash` to give up, and let it do so at the second report of this cause."""
+    find_trouble = confirming.find_trouble
+
+    def impatiently(summary):
+        trouble = find_trouble(summary)
+        return trouble._replace(patience=2) if trouble and cause in trouble.message else trouble
+
+    with mock.patch.object(confirming, "find_trouble", impatiently), pytest.raises(RayfixError, match=match) as raised:
+        yield raised
+
+
 def problems(port, site=None):
     return [f"{subject} {text}" for level, subject, text in check_board(port, site) if level == Level.PROBLEM]
 
@@ -50,22 +67,23 @@ def test_a_mistyped_wifi_password_is_named_and_asked_for_again(boards, site, wit
     for name in ("gateway", "reader"):
         boards.surround(name, networks={"home": "right password"})
     answers = ["home", "wrong password", "home", "right password"]
-    with pytest.raises(RayfixError, match=r"refused the password.*asked for the details afresh") as raised:
+    with giving_up("refused", match=r"refused the password.*asked for the details afresh") as raised:
         flash(site, "gateway", gateway, lambda *_: answers.pop(0))
     assert "wrong password" not in str(raised.value) and not Secrets(site.folder).section("wifi")
     assert "listening for readers on UDP 127.0.0.1:" in flash(site, "gateway", gateway, lambda *_: answers.pop(0))
     assert flash(site, "reader", reader, anchor="a0") == "a0 reached the gateway from 127.0.0.1."
 
 
-def test_a_reader_says_when_no_gateway_answers_and_when_it_is_not_listed(boards, site):
+def test_a_reader_says_when_no_gateway_answers_and_when_it_is_not_listed(boards, site, monkeypatch):
     reader = boards.plug("reader")
-    with pytest.raises(RayfixError, match="a0 is installed, but no gateway answered"):
+    with giving_up("no gateway", match="a0 is installed, but no gateway answered"):
         flash(site, "reader", reader, anchor="a0")
     gateway = boards.plug("gateway")
     flash(site, "gateway", gateway)
     assert problems(reader) == []
     with pytest.raises(RayfixError, match="doesn't list 'attic'"):
         flash(site, "reader", reader, anchor="attic")
+    monkeypatch.setattr(health, "SETTLING_S", 0)  # the reader has called
     found = "\n".join(problems(gateway, load_site(site.folder)))
     assert "a1 has never called" in found and "attic is calling" in found and "attic is in the site" in found
 
@@ -78,8 +96,9 @@ def test_two_boards_with_one_name_and_a_board_with_no_bluetooth_are_reported(boa
     monkeypatch.delenv("MICROPYPATH")
     with pytest.raises(RayfixError, match="no module named 'bluetooth'"):
         flash(site, "reader", boards.plug("bare"), anchor="a1")
+    monkeypatch.setattr(health, "SETTLING_S", 0)
     eventually(lambda: "a0 Two boards are called a0" in "".join(problems(gateway)))
-    assert "a1 its radio doesn't work" in "".join(problems(gateway))
+    eventually(lambda: "a1 its radio doesn't work" in "".join(problems(gateway)))
 
 
 @pytest.mark.slow
@@ -115,7 +134,8 @@ def test_a_gateway_that_is_an_anchor_follows_a_beacon_tag_that_was_added_later(b
         eventually(lambda: "didn't take the tags" in caplog.text)
 
 
-def test_a_tag_that_scans_wifi_reports_or_locates_itself(boards, tmp_path):
+def test_a_tag_that_scans_wifi_reports_or_locates_itself(boards, tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "SETTLING_S", 0)  # doctor is asked only once the tag has been heard
     data = site_data(load_site(small_site(tmp_path / "lab"))) | {"network": LOOPBACK, "tags": [{"id": "trolley"}]}
     bssids = {anchor["id"]: f"a42bb000000{number}" for number, anchor in enumerate(data["anchors"])}
     data["anchors"] = [anchor | {"mac": bssids[anchor["id"]]} for anchor in data["anchors"]]

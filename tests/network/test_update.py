@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from rayfix.deploy import radio_settings, updating
+from rayfix.deploy import mailing, radio_settings, updating
 from rayfix.deploy.confirming import find_trouble, parse_summary
 from rayfix.deploy.flashing import FlashOptions, flash_role
 from rayfix.deploy.member_update import State
@@ -12,7 +12,7 @@ from rayfix.deploy.roles import RadioOptions
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.secrets import Secrets
 from rayfix_firmware.radio import updater
-from support.boards import read_line
+from support.boards import change_launcher, read_line
 from support.radios import make_site
 from support.tools import eventually, rayfix
 from support.updates import Lab
@@ -20,7 +20,11 @@ from support.updates import Lab
 
 @pytest.fixture
 def lab(boards, tmp_path, monkeypatch):
-    monkeypatch.setattr(radio_settings, "ROUTE_MS", 3000)
+    """Boards restart at once, and a loaded machine runs into no time limit."""
+    change_launcher(monkeypatch, RESTART_DELAY_MS=0)
+    monkeypatch.setattr(mailing, "RESEND_S", 0.5)
+    monkeypatch.setattr(mailing, "SILENCE_S", 60)
+    monkeypatch.setattr(radio_settings, "ROUTE_MS", 30_000)
     return lambda readers=1, **more: Lab(boards, tmp_path, monkeypatch, readers, **more)
 
 

@@ -1,8 +1,10 @@
 """Small versions to install on a board, for testing the installer and the launcher without the real firmware."""
 
 import contextlib
+import re
 import time
 
+from rayfix.deploy import installing
 from rayfix.deploy.bundle import Bundle
 from rayfix.deploy.installing import Installer, start
 from rayfix.device.ports import NoBoardError, open_port
@@ -18,6 +20,14 @@ def main(config, feed):
         {body}
         time.sleep_ms(50)
 """
+
+
+def change_launcher(monkeypatch, **constants):
+    """For boards that this process flashes. The commands still install the launcher as it is."""
+    for name, value in constants.items():
+        changed, count = re.subn(rf"(?m)^{name} = .*".encode(), f"{name} = {value}".encode(), installing.LAUNCHER)
+        assert count == 1
+        monkeypatch.setattr(installing, "LAUNCHER", changed)
 
 
 def toy_version(name, body="feed()", padding=0):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rayfix.device.emulator import virtual_board
 from rayfix.sources import SourceOptions, open_session
+from support.boards import change_launcher
 from support.radios import DRIVERS
 from support.tools import need
 
@@ -35,6 +36,7 @@ class Boards(contextlib.ExitStack):
         super().__init__()
         need("micropython")
         monkeypatch.setenv("MICROPYPATH", f"{DRIVERS}:.frozen")
+        change_launcher(monkeypatch, TRIAL_MS=100)
         self.folder = folder
         self.senders = {}
         self._plugged = {}

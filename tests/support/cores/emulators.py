@@ -19,6 +19,12 @@ STACK_BYTES = 8192
 AVR_DATA_SPACE = 0x800000
 
 
+def uncounted(image, blocks):
+    """Run either ARM core at full speed, and give no costs."""
+    answers, _, stack_bytes = _traced(image, blocks, is_tracing=False)
+    return answers, [], stack_bytes
+
+
 def unicorn(image, blocks):
     """Count instructions on either ARM core."""
     answers, traces, stack_bytes = _traced(image, blocks)
@@ -32,7 +38,7 @@ def modelled_m4(image, blocks):
     return answers, [m4_cycles.cycles(instructions, [*trace, turn]) for trace in traces], stack_bytes
 
 
-def _traced(image, blocks):
+def _traced(image, blocks, is_tracing=True):
     """Run on Unicorn. In place of each call's cost, return the addresses of its instructions."""
     from unicorn import UC_ARCH_ARM, UC_HOOK_CODE, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
@@ -46,7 +52,8 @@ def _traced(image, blocks):
     core.reg_write(arm_const.UC_ARM_REG_SP, stack + STACK_BYTES)
     turn, io = image.symbols["turn"] & ~1, image.symbols["io"]
     answers, traces = [], [[]]
-    core.hook_add(UC_HOOK_CODE, lambda _core, address, *_: traces[-1].append(address))
+    if is_tracing:
+        core.hook_add(UC_HOOK_CODE, lambda _core, address, *_: traces[-1].append(address))
     core.emu_start(image.symbols["main"], turn, count=1000)
     for block in blocks:
         core.mem_write(io, block)
