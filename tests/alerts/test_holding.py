@@ -49,6 +49,24 @@ def test_a_tag_that_was_carried_off_meanwhile_is_reported(ward):
     assert settle(ward, *at(4.6, "kitchen", 6)) == ["on Trolley left study"]
 
 
+@pytest.mark.parametrize("restarted", ["gateway", "server"])
+@pytest.mark.parametrize(("louder_db", "said"), [(1, []), (6, ["on Trolley left study"])])
+def test_a_restart_ends_a_hold_only_if_the_tag_was_carried_off(ward, tmp_path, restarted, louder_db, said):
+    assert settle(ward, *at(4.6, "kitchen")) == []
+    for now_db, now_said in (0, []), (louder_db, said):
+        if restarted == "server":
+            ward.restart(tmp_path / "log.db", model="learnt")
+        begin(ward, "learnt")
+        unsettled = ward.after(1, *at(1, "kitchen", now_db))
+        assert unsettled + ward.after(SETTLING_S, *at(4.5, "kitchen", now_db)) == now_said
+
+
+def test_a_restart_holds_no_tag_that_was_not_held(ward, tmp_path):
+    assert settle(ward, *at(5.4, "study")) == []
+    ward.restart(tmp_path / "log.db", model="learnt")
+    assert settle(ward, *at(4.6, "kitchen")) == ["on Trolley left study"]
+
+
 def test_a_model_that_the_user_puts_in_is_believed(ward):
     assert settle(ward, *at(4.6, "kitchen")) == []
     begin(ward, "surveyed")

@@ -166,17 +166,18 @@ class Tags:
         self._adopted = model
 
     def restart_tracks(self, gateway: str, model: str | None = None) -> None:
-        adopted = model if model == self._adopted else None
-        if adopted:
+        """A gateway has begun anew. A tag that was held under the same model is held until its new track moves."""
+        is_adopted = model == self._adopted
+        if is_adopted:
             self._adopted = None
         for tag in self.by_name.values():
             tag.fixes.pop(gateway, None)
             if tag.gateway == gateway:
                 tag.settles_at = NEVER
-                if adopted and tag.is_present and tag.fix:
-                    tag.hold = Hold(adopted, tag.fix._replace(zone=tag.zone), tag.readings)
-                elif tag.hold and tag.hold.model != model:
+                if tag.hold and tag.hold.model != model:
                     tag.hold = None
+                if model and tag.is_present and tag.fix and (is_adopted or (tag.hold and tag.hold.first)):
+                    tag.hold = Hold(model, tag.fix._replace(zone=tag.zone), tag.readings)
 
     def hold_unheard(self) -> None:
         """Keep the zone of each tag whose anchors have all stopped listening."""
