@@ -5,7 +5,7 @@ import { duration, plural } from "../format.js";
 import { showFloor } from "../frame.js";
 import { pointOf } from "../map/geometry.js";
 import { theme } from "../map/theme.js";
-import { floorName, onFloor, state } from "../state.js";
+import { anchorName, floorName, onFloor, state } from "../state.js";
 import { bar, checkbox, figures } from "../widgets.js";
 import { busy, jobProgress, startJob } from "./jobs.js";
 
@@ -30,15 +30,23 @@ export function learning() {
 function lesson({ walked_s: walkedSeconds, places, changes, survey_point: point }) {
   return [
     figures([duration(walkedSeconds), "of walking learnt"], [plural(places, "place"), "where tags rested"]),
-    changes.map(({ message }) => h("p.note.warn", message)),
+    changes.map(({ message }) => h("p.note.warn", withLabels(message))),
     point && surveyHint(point),
   ];
 }
 
+/** Name anchors as the map does. A model knows only the ids. */
+function withLabels(message) {
+  return message.replace(/(Anchors? | and )(\S+)/g, (_, before, id) => before + anchorName(id));
+}
+
 function surveyHint({ x, y, floor }) {
   const place = `x ${x.toFixed(1)}, y ${y.toFixed(1)}${state.site.floors.length > 1 ? `, ${floorName(floor)}` : ""}`;
-  const link = h("a", { href: "#survey", onclick: () => showFloor(floor) }, "One surveyed point");
-  return h("p.muted", link, ` would help most at the ring on the map: ${place}.`);
+  const link = h("a", { href: "#survey", onclick: () => showFloor(floor) }, "survey");
+  const advice = state.status.survey.exists
+    ? ["So ", link, " a point there."]
+    : ["Carry a tag about there, or ", link, "."];
+  return h("p.muted", `Counting where tags have been, least is known at the ring on the map: ${place}. `, advice);
 }
 
 export function drawSurveyPoint(painter) {

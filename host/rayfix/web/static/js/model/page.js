@@ -79,11 +79,12 @@ function accuracy(model) {
 }
 
 function description(model) {
-  const { method, notes, changes } = model;
+  const { method, notes, changes, lesson } = model;
+  const isShownBelow = (note) => lesson?.changes.some(({ message }) => message === note);
   return [
     figures(accuracy(model), [method, "method"]),
     changes.length > 0 && h("p.note.warn", `Changed since training: ${changes.join(", ")}.`),
-    notes.map((note) => h("p.muted", note)),
+    notes.filter((note) => !isShownBelow(note)).map((note) => h("p.muted", note)),
   ];
 }
 
