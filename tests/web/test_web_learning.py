@@ -18,6 +18,7 @@ from rayfix.deploy.flashing import FlashOptions, flash_model, flash_role
 from rayfix.deploy.roles import RadioOptions
 from rayfix.errors import RayfixError
 from rayfix.methods.learning.traffic import Traffic
+from rayfix.methods.lesson import AnchorChange, Lesson
 from rayfix.methods.unlabelled import Unlabelled
 from rayfix.model.model import Model
 from rayfix.radio.simulator import Radio, Simulator
@@ -28,6 +29,7 @@ from rayfix.service.model_store import ModelFile
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.links import write_links
 from rayfix.site.loading import validate_site
+from rayfix.site.moves import note_places
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
 from support.radios import FLAGS, address
@@ -174,6 +176,40 @@ def test_an_anchor_that_moves_with_no_survey_is_asked_about_and_its_traffic_set_
     assert Traffic.of(load_site(home), home / "traffic.npz").up.any(axis=(0, 1)).tolist() == [False, *[True] * 5]
 
 
+def test_an_edited_site_is_trained_again_unasked_but_not_at_the_cost_of_what_was_learnt(home, tmp_path):
+    site, path = load_site(home), home / "model.rayfix"
+    note_places(site)
+    (first := train(site, no_survey=True, board="unix", unlabelled=home / "traffic.npz")).save(path)
+    (home / "traffic.npz").rename(tmp_path / "traffic.npz")
+    data = site_data(site)
+    data["anchors"][0] |= {"x": 8, "y": 4}
+    save_site(home, data)
+    with served(station_in(home, pace=EAGER)) as server:
+        eventually(lambda: "no better model" in learning(server)["message"])
+    assert load_model(path).hash == first.hash
+    (tmp_path / "traffic.npz").rename(home / "traffic.npz")
+    with served(station_in(home, pace=ON_REQUEST)) as server:
+        assert "(anchors). The server will soon train it again" in server.get("status")["advice"]
+        server.send("learn")
+        eventually(lambda: not server.get("status")["advice"])
+    after = load_model(path)
+    assert (after.site.anchors[0].x, after.board) == (8, "unix")
+    assert not set(after.locator.lesson.stretches) & set(first.locator.lesson.stretches), "a1's levels are left out"
+
+
+def test_a_changed_reader_is_named_once_and_as_on_the_map(home, visit):
+    model, message = load_model(home / "model.rayfix"), "Anchors a1 and a2 have changed places."
+    lesson = Lesson(60, 1, (AnchorChange("a1", "swapped", message),), (2, 3, "1"), np.zeros(0))
+    replace(model, locator=replace(model.locator, lesson=lesson, notes=(message,))).save(home / "model.rayfix")
+    data = site_data(load_site(home))
+    data["anchors"][1]["name"] = "Front door"
+    save_site(home, data)
+    with served(station_in(home)) as server:
+        panel = visit(server.url + "#model").panel
+        expect(panel.get_by_text("changed places")).to_have_text(["Anchors a1 and Front door have changed places."])
+        expect(panel).to_contain_text("ring on the map: x 2.0, y 3.0")
+
+
 def test_no_model_is_lost_to_a_full_disk_or_to_a_kill_while_flashing(home, trained, monkeypatch):
     models, other = ModelFile(None, home), load_model(trained / "model.rayfix")
     first = models.current()
@@ -194,7 +230,7 @@ def test_a_model_of_another_method_or_another_survey_is_left_alone(trained, temp
     with (trained / "survey.csv").open("a") as survey:
         survey.write("99999,surveyor,a1,-50,1,1,1\n")
     with served(station_in(trained, pace=EAGER)) as server:
-        assert "the site has changed" in server.request("POST", "/api/learn").json()["error"]
+        assert "the survey isn't the one" in server.request("POST", "/api/learn").json()["error"]
         (knn := train(trained, "knn", folds=0)).save(trained / "model.rayfix")
         eventually(lambda: server.get("status")["gateway"]["model"] == knn.hash)
         assert learning(server)["state"] == "blocked" and "this model is knn" in learning(server)["message"]

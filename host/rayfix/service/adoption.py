@@ -9,7 +9,7 @@ from rayfix.errors import RayfixError
 from rayfix.live.session import Session
 from rayfix.model.model import Model
 from rayfix.service.jobs import Report
-from rayfix.service.model_store import ModelFile
+from rayfix.service.model_store import ModelFile, site_changes
 from rayfix.service.supervisor import Supervisor
 
 
@@ -18,6 +18,7 @@ class Adoption:
         self._models, self._supervisor, self._session = models, supervisor, session
 
     def place(self) -> Literal["host", "board", "unknown"]:
+        """Say where the model runs."""
         if self._supervisor.runs_on_host():
             return "host"
         return "board" if self._supervisor.ports.known() else "unknown"
@@ -44,6 +45,7 @@ class Adoption:
         return None
 
     def adopt(self, model: Model, report: Report) -> str:
+        """Start the model, and then make it the file's. Return what to tell the user."""
         self._models.stage(model)
         self._hold_tags(model)
         if self.place() != "host":
@@ -61,8 +63,9 @@ class Adoption:
         return "The previous model is back."
 
     def _hold_tags(self, model: Model) -> None:
-        """Tags that rest keep their zones, or the change of model would look like a move."""
-        self._session.call(partial(self._session.state.tags.hold_through, model.hash))
+        """Keep resting tags in their zones, or the change of model would look like a move. Redrawn zones do count."""
+        if (current := self._models.current()) and "zones" not in site_changes(current.site, model.site):
+            self._session.call(partial(self._session.state.tags.hold_through, model.hash))
 
     def _flash(self, model: Model, report: Report) -> None:
         ports, site = self._supervisor.ports.known(), self._session.state.site

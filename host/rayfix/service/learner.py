@@ -1,4 +1,4 @@
-"""Decide when `serve` learns from the traffic and the links, and adopt the model if it is better."""
+"""Decide when `serve` trains by itself, on new traffic, new links or an edited site, and adopt the model."""
 
 import logging
 import math
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from rayfix.errors import RayfixError
-from rayfix.model.learning import can_learn
+from rayfix.model.learning import can_learn, options_like
 from rayfix.model.model import Model
 from rayfix.service.adoption import Adoption
 from rayfix.service.jobs import Jobs, Report
-from rayfix.service.model_store import ModelFile, trained_on
+from rayfix.service.model_store import ModelFile, site_changes, trained_on
 from rayfix.service.traffic import TrafficStore
 from rayfix.service.training import Training
 from rayfix.site.links import links_revision
@@ -67,10 +67,13 @@ class Learner:
         self._attempts = Jobs()
         """Apart from the user's jobs, which never wait for one."""
         self._better: Model | None = None
+        """A model that waits to be adopted."""
         self._basis: object = None
+        """What the user controls. The wait starts again when it changes."""
         self._known_hash: str | None = None
         self._is_asked = False
         self._outcome = ""
+        """Why the latest attempt changed nothing."""
         self._start_over()
 
     def status(self) -> Learning:
@@ -85,21 +88,25 @@ class Learner:
             return Learning("training", "Waiting for its turn", walked_s)
         if self._is_paused():
             return Learning("paused", "After a return to the previous model, it adopts none for a week.", walked_s)
-        plan = "It learns as tags move about" if self._models.current() else "It trains soon after tags are heard"
-        return Learning("gathering", self._traffic.problem or self._outcome or f"{plan}.", walked_s)
+        return Learning("gathering", self._traffic.problem or self._outcome or self._plan(), walked_s)
+
+    def will_retrain(self) -> bool:
+        """Return whether it is about to replace a model that an edit of the site has put out of date."""
+        return self._is_outdated() and not self._outcome and self.status().state in ("gathering", "training")
 
     def learn_now(self) -> Learning:
         """Skip the wait, and end any pause."""
         if (status := self.status()).state in ("off", "blocked"):
             raise RayfixError("learning is switched off" if status.state == "off" else status.message)
         self._traffic.save()
-        if not (self._traffic.path.exists() or links_revision(self._sites.site)):
+        if not (self._traffic.path.exists() or links_revision(self._sites.site) or self._is_outdated()):
             raise RayfixError("there is no traffic yet: carry a tag about for a few minutes")
         self._models.forget_return()
         self._is_asked = True
         return self.status()
 
     def review(self) -> None:
+        """Start an attempt or an adoption if one is due, and end an attempt that the user has overtaken."""
         if self._jobs.is_busy() or self._recorder.recording():
             self._attempts.cancel()
             return
@@ -129,10 +136,22 @@ class Learner:
 
     def _is_due(self) -> bool:
         waited_s, pace = time.monotonic() - self._tried_at, self._pace
-        if waited_s >= self._wait_s and links_revision(self._sites.site) not in (None, self._tried_links):
+        if waited_s >= self._wait_s and (self._is_outdated() or self._new_links()):
             return True
         has_walked = self._traffic.gathered_s - self._tried_walk_s >= pace.least_walk_s
         return waited_s >= (self._wait_s if has_walked else pace.longest_wait_s) and self._traffic.path.exists()
+
+    def _is_outdated(self) -> bool:
+        return bool((model := self._models.current()) and site_changes(model.site, self._sites.site))
+
+    def _new_links(self) -> int | None:
+        """Return the revision of the site's links, unless an attempt has had them."""
+        return None if (revision := links_revision(self._sites.site)) == self._tried_links else revision
+
+    def _plan(self) -> str:
+        if self._is_outdated():
+            return "It trains again once the site has been left alone for a few minutes."
+        return "It learns as tags move about." if self._models.current() else "It trains soon after tags are heard."
 
     def _is_paused(self) -> bool:
         return time.time() < self._models.returned_at() + RETURN_PAUSE_S
@@ -143,17 +162,19 @@ class Learner:
             return "the site or the model can't be read"
         if model and not can_learn(model):
             return f"only the default method's tracker learns, and this model is {model.locator.name or model.method}"
-        # A model that was trained with no survey goes on without one.
-        if model and (changes := self._changes()) and (changes != ["survey"] or model.survey_digest):
-            return "the site has changed since the model was trained. Train it again"
+        # Only the user knows when a survey is complete. A model that had none goes on without one.
+        if model and model.survey_digest and (not self._survey.revision or self._changes() == ["survey"]):
+            return "the survey isn't the one that the model was trained on. Train it again"
         return self._adoption.obstacle()
 
     def _start_training(self, model: Model | None) -> None:
-        site, surveyed = self._sites.site, bool(self._survey.revision)
-        start = model or self._models.options(site, surveyed, self._adoption.place())
-        links = links_revision(site)
-        has_new_links = links not in (None, self._tried_links)
-        training = Training(self._sites.folder, start, self._traffic.path, self._pace.niceness, has_new_links)
+        site, links = self._sites.site, self._new_links()
+        start: Model | dict[str, Any]
+        if model:
+            start = options_like(site, model) if self._is_outdated() else model
+        else:
+            start = self._models.options(site, bool(self._survey.revision), self._adoption.place())
+        training = Training(self._sites.folder, start, self._traffic.path, self._pace.niceness, bool(links))
         self._attempts.start("learn", partial(self._train, training, links), training.cancel)
         self._is_asked = False
 
@@ -164,9 +185,9 @@ class Learner:
             if self._traffic.problem:
                 raise RayfixError(self._traffic.problem)
             model = training.run(report)
-            if model.hash != self._known_hash:
+            if _may_replace(self._models.current(), model):
                 self._better = model
-            self._tried_links = links
+            self._tried_links = links or self._tried_links
             self._outcome = "" if self._better else "The latest attempt gave no better model."
         except Exception as error:  # whatever it is, the next attempt must wait its turn
             if self._attempts.is_cancelled:
@@ -192,3 +213,8 @@ class Learner:
         if (outcome := f"{what}: {error}") != self._outcome:
             logger.warning("%s", outcome.replace("It", "The server", 1))
         self._outcome = outcome
+
+
+def _may_replace(current: Model | None, new: Model) -> bool:
+    """Return whether the model is another, and has learnt from traffic if the current one has."""
+    return not current or (new.hash != current.hash and bool(new.locator.lesson or not current.locator.lesson))

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from rayfix.errors import RayfixError
 from rayfix.files import replacing
-from rayfix.methods import DEFAULT_METHOD
-from rayfix.methods.options import HOST_BOARD, USUAL_BOARD
+from rayfix.methods.options import ANY_BOARD, HOST_BOARD, USUAL_BOARD
+from rayfix.model.learning import options_like
 from rayfix.model.model import Model, load_model
 from rayfix.model.training import load_samples
 from rayfix.site.schema import Site
@@ -100,28 +100,23 @@ class ModelFile:
     def options(self, site: Site, surveyed: bool, place: Literal["host", "board", "unknown"]) -> dict[str, Any]:
         """Say how to train: with the method of the model there is, and for the `place` where it will run."""
         before = self.current()
-        options: dict[str, Any] = {"method": before.method if before else DEFAULT_METHOD, "no_survey": not surveyed}
-        if before:
-            options["tags"] = max(before.tags, len(site.tags))
+        options = (options_like(site, before) if before else {}) | {"no_survey": not surveyed}
         if place == "host":
             options["board"] = HOST_BOARD
-        elif before and before.board != HOST_BOARD:
-            options["board"] = before.board
-        elif place == "board":
-            options["board"] = USUAL_BOARD
+        elif not before or before.board == HOST_BOARD:
+            options["board"] = USUAL_BOARD if place == "board" else ANY_BOARD
         return options
 
     def changes(self, site: Site, survey: SurveyFile, revision: str) -> list[str]:
         """Name what differs from when the model was trained, of the things that training uses."""
         if not (model := self.current()):
             return []
-        then, now = trained_on(model.site), trained_on(site)
-        found = [part for part in now if then[part] != now[part]]
+        found = site_changes(model.site, site)
         # The survey's digest depends on the site too, so it tells of the survey only if the site is the same.
         return found or (["survey"] if self._survey_differs(site, survey, revision, model) else [])
 
     def _survey_differs(self, site: Site, survey: SurveyFile, revision: str, model: Model) -> bool:
-        """A survey that has only been added to needn't be read again."""
+        """Return whether the model had another survey. One that has only been added to isn't read again."""
         with self._comparing:
             last_hash, last_revision, differs = self._compared
             added = survey.added_between(last_revision, revision) if last_hash == model.hash else None
@@ -145,6 +140,12 @@ def _survey_digest(site: Site, revision: str) -> str | None:
         return load_samples(site)[1].digest() if revision else None
     except (RayfixError, OSError):
         return "unreadable"
+
+
+def site_changes(before: Site, after: Site) -> list[str]:
+    """Name the parts that differ, of those that training uses."""
+    then, now = trained_on(before), trained_on(after)
+    return [part for part in now if then[part] != now[part]]
 
 
 def trained_on(site: Site) -> dict[str, object]:

@@ -13,10 +13,15 @@ from typing import Any
 
 from rayfix.errors import RayfixError
 from rayfix.methods.base import Progress
+from rayfix.model.learning import can_learn, relearn, relink
 from rayfix.model.model import Model, load_model
+from rayfix.model.training import train
 from rayfix.service.jobs import Report
 from rayfix.site.store import SiteFile
 from rayfix_codegen.errors import CodegenError
+
+FIRST_SHARE = 0.4
+"""Of the progress bar, for the training that comes before any learning from traffic."""
 
 
 class Training:
@@ -72,15 +77,11 @@ class Training:
 
 
 def _train(folder: str, path: str, options: dict[str, Any] | None, traffic: str | None, has_new_links: bool) -> None:
-    from rayfix.model.learning import can_learn, relearn
-    from rayfix.model.linking import relinked
-    from rayfix.model.training import train
-
     site = SiteFile(Path(folder)).site
-    share = 0.0 if options is None and not has_new_links else 0.4 if traffic else 1.0
-    model = load_model(path) if options is None else train(site, progress=_progress(0, share), **options)
-    if options is None and has_new_links:
-        model = relinked(site, model, _progress(0, share)) or model
+    share = (FIRST_SHARE if traffic else 1.0) if options or has_new_links else 0.0
+    model = train(site, progress=_progress(0, share), **options) if options else load_model(path)
+    if has_new_links and not options:
+        model = relink(site, model, _progress(0, share)) or model
     if traffic and Path(traffic).exists() and can_learn(model):
         model = relearn(site, model, Path(traffic), _progress(share, 1)) or model
     model.save(path)
@@ -95,7 +96,7 @@ def _tell(*news: object) -> None:
 
 
 def _end_with_server() -> None:
-    """Its end of the pipe closes however it dies."""
+    """End this process once the server's end of the pipe closes, which it does however the server dies."""
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 

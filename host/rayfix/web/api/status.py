@@ -64,7 +64,8 @@ def advice(station: Station) -> str | None:
     else:
         changes = station.changes_since_training()
     if changes:
-        return f"The site has changed since the model was trained ({', '.join(changes)}). Train it again."
+        remedy = "The server will soon train it again" if station.learner.will_retrain() else "Train it again"
+        return f"The site has changed since the model was trained ({', '.join(changes)}). {remedy}."
     is_settled = not station.jobs.is_busy()  # a job may be about to flash it
     if model and runs and is_settled and not station.supervisor.runs_on_host() and not station.running_model():
         return f"The gateway runs another model than {station.models.path.name}. Flash it."

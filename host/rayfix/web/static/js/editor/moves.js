@@ -13,7 +13,7 @@ export function moveQuestion() {
   };
   const question = state.status.survey.exists
     ? `${name} isn't where it was for the survey. Which is it? Until you say, a new model may leave it out.`
-    : `${name} isn't where it was for the traffic that is kept for learning. Which is it?`;
+    : `${name} isn't where it was for the traffic that is kept. Which is it? Until you say, nothing is learnt of it.`;
   return h(
     "div.note.warn.stack",
     { key: anchor },
