@@ -8,8 +8,11 @@ from rayfix.deploy.flashing import FlashOptions, flash_role
 from rayfix.deploy.roles import RadioOptions
 from rayfix.doctor import measuring
 from rayfix.doctor.checkup import check_board
-from rayfix.doctor.figures import board_row, member_row, table
+from rayfix.doctor.figures import board_row, decode_status, member_row, table
+from rayfix.doctor.health import check_gateway
+from rayfix.records import Heartbeat
 from rayfix.site.editing import save_site
+from rayfix.site.keys import site_keys
 from rayfix.site.secrets import Secrets
 from support.radios import FLAGS, Network, address, make_site, micropython
 from support.tools import rayfix
@@ -56,6 +59,24 @@ def test_a_reader_whose_status_is_late_is_waited_for(monkeypatch):
     gateway = Mock(heartbeat=Mock(uptime_s=15, free_bytes=0, facts={}, drops={}))
     gateway.run.legend.anchors = ["a0"]
     assert "(0%)" in next(line for line in measuring.measure_gateway(gateway) if line.startswith("| a0"))
+
+
+@pytest.mark.parametrize(("firmware", "step"), [("0.2.0", "flash it over USB"), ("0.9.0", "rayfix update")])
+def test_only_firmware_that_can_be_updated_is_sent_to_update_and_enrol(tmp_path, monkeypatch, firmware, step):
+    site = save_site(tmp_path / "lab", make_site(1, 1))
+    site_keys(Secrets(site.folder))
+    network = Network(site)
+    network.add("a0")
+    network.run(5)
+    report = report_of(network)
+    status = decode_status(report["status"])._replace(firmware=firmware)
+    monkeypatch.setattr("rayfix.doctor.health.ask_for_report", lambda _: [report])
+    monkeypatch.setattr("rayfix.doctor.health.decode_status", lambda _: status)
+    gateway = Mock(heartbeat=Heartbeat(0, "", firmware, "", None, 9, None, 0, 9, {"forged": 8}, {"roster": "00"}))
+    gateway.run.legend.anchors = ["a0"]
+    said = "\n".join(finding.text for finding in check_gateway(gateway, site))
+    assert step in said and "needs USB again" in said
+    assert ("rayfix enrol" in said) == (firmware == "0.9.0")
 
 
 def test_an_esp32_also_reports_the_heap_that_its_radios_use(tmp_path):

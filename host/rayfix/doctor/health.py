@@ -17,6 +17,8 @@ from rayfix_firmware.radio import packets
 
 SETTLING_S = 6
 """How long after a gateway's start its readers may need to find it."""
+WITHOUT_UPDATES = ("0.1.", "0.2.")
+"""Such firmware takes neither an update nor a list of tags from this host."""
 
 
 class Level(StrEnum):
@@ -44,6 +46,8 @@ def check_gateway(gateway: Conversation, site: Site | None) -> Iterator[Finding]
     yield from check_firmware("gateway", beat.firmware)
     if beat.drops:
         yield Finding(Level.NOTE, "dropped", ", ".join(f"{cause} {count:,}" for cause, count in beat.drops.items()))
+    if beat.drops.get("forged"):
+        yield Finding(Level.NOTE, "forged", "a reader flashed before rayfix 0.3, or with other keys, needs USB again")
     if not gateway.has_radios:
         yield Finding(Level.NOTE, "readers", "none: this gateway takes readings only from its host")
         return
@@ -90,7 +94,8 @@ def _check_member(name: str, report: dict[str, Any] | None) -> Iterator[Finding]
         return
     if "rival" in report:
         yield Finding(Level.PROBLEM, name, news.duplicate_warning(name, report["board"], report["rival"]))
-    yield from check_firmware(name, status.firmware, "run `rayfix update SITE`")
+    step = "flash it over USB" if status.firmware.startswith(WITHOUT_UPDATES) else "run `rayfix update SITE`"
+    yield from check_firmware(name, status.firmware, step)
     if status.fault:
         yield Finding(Level.PROBLEM, name, f"its radio doesn't work: {status.fault}")
         return
@@ -101,7 +106,11 @@ def _check_member(name: str, report: dict[str, Any] | None) -> Iterator[Finding]
 
 
 def _check_site(gateway: Conversation, site: Site) -> Iterator[Finding]:
-    if gateway.heartbeat.facts["roster"] != listing_version(site_listing(site)):
+    if gateway.heartbeat.firmware.startswith(WITHOUT_UPDATES):
+        yield Finding(
+            Level.PROBLEM, "tags", "can't be checked or changed until the gateway and its readers are flashed"
+        )
+    elif gateway.heartbeat.facts["roster"] != listing_version(site_listing(site)):
         yield Finding(Level.PROBLEM, "tags", f"the gateway's aren't the site's: run `rayfix enrol {site.folder}`")
     elif site.tags:
         yield Finding(Level.OK, "tags", f"the gateway has the site's {len(site.tags)}")
