@@ -115,23 +115,33 @@ class _Lowering:
         # Rounding is tuned to the rows that it sees, so it is judged on others.
         judged = np.arange(len(rows)) % 4 == 3
         self.tuning, self.judged = ~judged, judged if judged.any() else ~judged
+        self.lowered: dict[tuple[Dtype, ...], tuple[Dense, _Signal]] = {}
+        """Each layer, by the types of the weights up to its own. Attempts share their first layers."""
 
     def attempt(self, wide: frozenset[int]) -> _Attempt:
         """Give the layers in `wide` 16-bit weights."""
         signal = self.source
         ops: list[Op] = []
+        dtypes: tuple[Dtype, ...] = ()
         for layer in range(self.last + 1):
-            dense, scales = self.dense(layer, signal, "int16" if layer in wide else "int8")
-            if layer < self.last and self.network.activation == "relu":
-                dense = replace(dense, relu=True)
-            if layer < self.last and self.network.activation == "tanh":
-                dense = replace(dense, segments=tanh.tanh_segments())
-                scales = np.full_like(scales, 1 / tanh.OUTPUT_ONE)
-            memory = Memory(len(signal.rows), {signal.buffer.name: signal.rows})
-            dense.run(memory)
-            signal = _Signal(dense.outputs, scales, memory[dense.outputs])
+            dtypes += ("int16" if layer in wide else "int8",)
+            if dtypes not in self.lowered:
+                self.lowered[dtypes] = self.activated(layer, signal, dtypes[-1])
+            dense, signal = self.lowered[dtypes]
             ops.append(dense)
         return _Attempt(wide, ops, self.error(signal.rows[self.judged]))
+
+    def activated(self, layer: int, signal: _Signal, dtype: Dtype) -> tuple[Dense, _Signal]:
+        """Return one layer with its activation, and what it gives."""
+        dense, scales = self.dense(layer, signal, dtype)
+        if layer < self.last and self.network.activation == "relu":
+            dense = replace(dense, relu=True)
+        if layer < self.last and self.network.activation == "tanh":
+            dense = replace(dense, segments=tanh.tanh_segments())
+            scales = np.full_like(scales, 1 / tanh.OUTPUT_ONE)
+        memory = Memory(len(signal.rows), {signal.buffer.name: signal.rows})
+        dense.run(memory)
+        return dense, _Signal(dense.outputs, scales, memory[dense.outputs])
 
     def error(self, outputs: Array) -> float:
         """Return the worst output's relative error, beyond what rounding the exact result would leave."""
