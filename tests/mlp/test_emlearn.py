@@ -1,5 +1,7 @@
 """Our header and our reference, beside what `emlearn.convert` itself writes."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -104,6 +106,15 @@ def test_the_header_runs_our_kernels_with_no_emlearn_at_all(tmp_path, board):
     rows, call = rows[:5].astype(np.float32), "model_regress(io.inputs, 5, io.outputs, 2)"
     result = run_c(files, "", call, BOARDS[board].core, rows, np.zeros(2, np.float32), tmp_path, flags=("-Os", *STRICT))
     np.testing.assert_allclose(result.outputs, compiled.predict(rows), rtol=1e-6)
+    on_the_host = subprocess.run([need("gcc"), "-c", "main.c"], cwd=tmp_path, capture_output=True, text=True)
+    assert "generate it for the board 'generic'" in on_the_host.stderr
+
+
+@pytest.mark.parametrize("board", ["generic", "atmega1281"])
+def test_the_header_builds_as_an_avrs_old_cpp(tmp_path, board):
+    rayfix.compile_mlp(digits_mlp(), PIXELS, tmp_path, board=board, format="emlearn")
+    (tmp_path / "app.cpp").write_text('#include "mlp.h"\nfloat row[64];\nint main() { return mlp_predict(row, 64); }')
+    run([need("avr-g++"), "-mmcu=atmega1281", "-std=gnu++98", "-Os", "-Wall", "-Werror", "app.cpp"], tmp_path)
 
 
 def test_the_report_compares_with_emlearn_through_the_scalers(tmp_path):
