@@ -88,6 +88,16 @@ def test_a_stray_packet_a_narrow_lead_and_lost_packets_change_no_room(model):
     assert set(zones_of(model, rest, stray, narrow, lossy)) == {"kitchen"}
 
 
+def test_coming_near_another_anchor_changes_the_room_sooner_than_a_fade_of_its_own(model):
+    start = steady(30, a0=-60, a1=-72)
+    nearer, faded = (zones_of(model, start, steady(60, 30, a0=own, a1=own + 8)) for own in (-60, -80))
+    assert nearer.index("hall") + 3 < faded.index("hall")
+
+
+def test_a_resting_tag_that_began_in_the_wrong_room_is_put_right(model):
+    assert zones_of(model, steady(1, a0=-60, a1=-70), steady(90, 1, a0=-67, a1=-64))[-1] == "hall"
+
+
 def test_a_tag_leaves_a_room_whose_anchor_no_longer_hears_it(model):
     zones = zones_of(model, steady(30, a0=-50, a1=-85), steady(60, 30, a1=-85))
     assert zones[29] == "kitchen" and zones[-1] == "hall"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayfix_codegen.ops.levels import ABSENT
-from rayfix_codegen.ops.rest import FRACTION_BITS
+from rayfix_codegen.ops.rest import FRACTION_BITS, MEAN_TICKS
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
 from rayfix_codegen.storage import Array
 
@@ -25,7 +25,10 @@ def _weight(moving: Array) -> Array:
 
 @dataclass(frozen=True)
 class FollowEnvelopes(Op):
-    """Follow each input's values: up at the run's weight, down at half of it, and ever faster while it has none."""
+    """Follow each input's values, up faster than down, and fall ever faster while it has none.
+
+    A moving item's envelope goes all the way up to a value, and half-way down. A resting one's goes 1/2 and 1/16.
+    """
 
     values: Buffer
     live: Buffer
@@ -44,7 +47,8 @@ class FollowEnvelopes(Op):
         value = (memory[self.values].astype(np.int32) - ABSENT << FINE_BITS) * memory[self.live]
         before, runs = memory[self.envelopes].astype(np.int32), np.minimum(memory[self.silence] + 1, self.tick)
         missed = np.minimum(memory[self.missed] + runs, 255) * (value == 0)
-        followed = np.where(before == 0, value, before + ((value - before) * weight >> 8 + (value < before)))
+        gain = np.where(value < before, 16 + (7 * memory[self.moving] >> 4), 128 + (memory[self.moving] >> 1))
+        followed = np.where(before == 0, value, before + ((value - before) * gain >> 8))
         fallen = np.maximum(before - (missed * runs * weight >> 3) // self.tick**2, 0)
         memory[self.envelopes] = np.where(heard, np.where(value, followed, fallen), before)
         memory[self.missed] = np.where(heard, missed, memory[self.missed])
@@ -63,11 +67,49 @@ class FollowEnvelopes(Op):
             if value:
                 missed[index] = 0
                 if before:
-                    value = before + ((value - before) * weight >> (9 if value < before else 8))
+                    gain = 16 + (7 * moving[0] >> 4) if value < before else 128 + (moving[0] >> 1)
+                    value = before + ((value - before) * gain >> 8)
             else:
                 missed[index] = min(missed[index] + runs, 255)
                 value = before - (missed[index] * runs * weight >> 3) // (tick * tick)
             envelopes[index] = max(value, 0)
+
+
+@dataclass(frozen=True)
+class FavourRises(Op):
+    """Compare a moving item's envelopes with their running means: add 3/4 to a rise, and take half off a fall.
+
+    Only coming nearer raises a signal, whereas anything in the way lowers it.
+    """
+
+    envelopes: Buffer
+    count: Buffer
+    silence: Buffer
+    moving: Buffer
+    tick: int
+    """The means are over MEAN_TICKS of this many runs. A silence counts as at most one tick."""
+    means: Buffer
+    """State."""
+    favoured: Buffer
+
+    def run(self, memory: Memory) -> None:
+        envelopes, means = memory[self.envelopes].astype(np.int32), memory[self.means]
+        gain = 256 // MEAN_TICKS * np.minimum(memory[self.silence] + 1, self.tick) // self.tick
+        means = np.where(means, means + ((envelopes - means) * gain * (memory[self.count] != 0) >> 8), envelopes)
+        bonus = np.maximum(3 * (envelopes - means), 2 * (means - envelopes)) * memory[self.moving] >> 10
+        memory[self.means], memory[self.favoured] = means, envelopes + bonus
+
+    @staticmethod
+    def kernel(
+        envelopes: Ints, count: Ints, silence: Ints, moving: Ints, tick: int, means: Ints, favoured: Ints
+    ) -> None:
+        gain = 256 // MEAN_TICKS * min(silence[0] + 1, tick) // tick if count[0] else 0
+        for index in range(len(envelopes)):
+            envelope = envelopes[index]
+            mean = means[index]
+            mean = mean + ((envelope - mean) * gain >> 8) if mean else envelope
+            means[index] = mean
+            favoured[index] = envelope + (max(3 * (envelope - mean), 2 * (mean - envelope)) * moving[0] >> 10)
 
 
 @dataclass(frozen=True)
@@ -122,14 +164,15 @@ class ScoreLabels(Op):
 class AccumulateLeads(Op):
     """Give a point a layer and a label, and no lengths, by a CUSUM test of each label against the one that it has.
 
-    A label's evidence is the weighted sum of its lead less `margin`, and never negative. The first label is the best.
+    A label's evidence is the weighted sum of its lead, less `margin` and twice what it is behind the best score.
+    It is never negative. An item starts with the best label.
     """
 
     count: Buffer
     silence: Buffer
     moving: Buffer
     scores: Buffer
-    margin: int
+    margin: Buffer
     most_runs: int
     """A run after a silence stands for the silent ones too, up to this many in all."""
     threshold: int
@@ -144,7 +187,8 @@ class AccumulateLeads(Op):
     def run(self, memory: Memory) -> None:
         heard, before, scores = memory[self.count] != 0, memory[self.chosen], memory[self.scores]
         weight = _weight(memory[self.moving]) * np.minimum(memory[self.silence] + 1, self.most_runs)
-        leads = scores - np.take_along_axis(scores, np.maximum(before - 1, 0), axis=1) - self.margin
+        leads = scores - np.take_along_axis(scores, np.maximum(before - 1, 0), axis=1) - memory[self.margin]
+        leads -= 2 * (scores.max(axis=1, keepdims=True) - scores)
         evidence = np.maximum(memory[self.evidence] + (leads.clip(-LARGEST_LEAD, LARGEST_LEAD) * weight >> 8), 0)
         changed = (before == 0) | (evidence.max(axis=1, keepdims=True) > self.threshold)
         best = np.where(before, evidence, scores).argmax(axis=1, keepdims=True) + 1
@@ -155,18 +199,21 @@ class AccumulateLeads(Op):
 
     @staticmethod
     def kernel(
-        count: Ints, silence: Ints, moving: Ints, scores: Ints, margin: int, most_runs: int, threshold: int,
+        count: Ints, silence: Ints, moving: Ints, scores: Ints, margin: Ints, most_runs: int, threshold: int,
         labels: Ints, evidence: Ints, chosen: Ints, point: Ints,
     ) -> None:  # fmt: skip
         held = max(chosen[0] - 1, 0)
         if count[0]:
             weight = (64 + (3 * moving[0] >> 2)) * min(silence[0] + 1, most_runs)
+            top = scores[0]
+            for number in range(len(scores)):
+                top = max(top, scores[number])
             best = 0
             highest = 0
             for number in range(len(scores)):
                 total = scores[number]
                 if chosen[0]:
-                    lead = total - scores[held] - margin
+                    lead = total - scores[held] - margin[0] - 2 * (top - total)
                     total = evidence[number] + (max(-LARGEST_LEAD, min(lead, LARGEST_LEAD)) * weight >> 8)
                     evidence[number] = max(total, 0)
                 if number == 0 or total > highest:

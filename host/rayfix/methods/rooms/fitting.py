@@ -49,9 +49,9 @@ SILENCE_DB = 4
 TYPICAL_ROWS = 400
 MOST_UNSURVEYED = 0.9
 """The largest share of the clips that stand for rooms with no recording."""
-MARGIN_DB = 2.0
-EVIDENCE_DB_S = 16.0
-"""More evidence than the anchors alone need, as the logits are noisier than their levels."""
+WITH_ANCHORS = (6.0, 20.0)
+ALONE = (2.0, 16.0)
+"""The margin in dB and the evidence in dB seconds. Logits that are added to anchors' levels vary more than alone."""
 
 
 def fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Rooms:
@@ -113,6 +113,7 @@ def _trained(
     rooms = np.append(mlp.classes_[mlp.classes_ != UNSURVEYED], unsurveyed)
     # The rooms that weren't surveyed share the last logit, and their anchors tell them apart.
     sources = np.minimum(np.arange(len(rooms)), len(mlp.classes_) - 1)
+    margin_db, evidence_db_s = WITH_ANCHORS if (anchor_zones >= 0).any() else ALONE
     return Rooms(
         period_s=site.period,
         used=used,
@@ -121,7 +122,7 @@ def _trained(
         network=network,
         labels=room_labels(site, rooms),
         typical_inputs=rng.choice(examples, TYPICAL_ROWS),
-        scoring=None if decides_alone else Scoring(anchor_zones, MARGIN_DB, EVIDENCE_DB_S, sources),
+        scoring=None if decides_alone else Scoring(anchor_zones, margin_db, evidence_db_s, sources),
     )
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from rayfix.methods.base import State
 from rayfix.methods.following.buffers import COUNT, FIX, MOVING, SILENCE, scalar, table
-from rayfix.methods.following.listening import COUNT_SILENCE, Heard, Listener, second_periods
+from rayfix.methods.following.listening import COUNT_SILENCE, MOVING_STEPS, Heard, Listener, by_moving, second_periods
 from rayfix.methods.following.locator import StagedLocator
 from rayfix.methods.following.reporting import Reporter
-from rayfix_codegen.ops.labels import AccumulateLeads, FollowEnvelopes, ScoreLabels
+from rayfix_codegen.ops.labels import AccumulateLeads, FavourRises, FollowEnvelopes, ScoreLabels
 from rayfix_codegen.ops.rest import FRACTION_BITS
 from rayfix_codegen.program import Buffer, Op
 from rayfix_codegen.storage import Array, Stored
@@ -18,8 +18,10 @@ from rayfix_codegen.storage import Array, Stored
 SCORE_DB = 2.0**-FRACTION_BITS
 """What one step of a score is worth."""
 MARGIN_DB = 3.0
-"""A room that leads by no more than this never takes a tag over."""
-EVIDENCE_DB_S = 10.0
+"""A room that leads by no more than this never takes a moving tag over."""
+RESTING_MARGIN = 1 / 3
+"""The share of that for a resting tag, whose levels are smoothed for longer."""
+EVIDENCE_DB_S = 20.0
 """What its lead beyond the margin must add up to."""
 LONGEST_STEP_S = 2.0
 """A slow tag's packet counts for the time since the last, up to this."""
@@ -44,20 +46,23 @@ class Scoring(Stored):
         rows = {zone: row for row, zone in enumerate(labels[:, 1].tolist()) if zone >= 0}
         owners = table("anchor_rooms", "int16", np.array([rows.get(zone, -1) for zone in self.anchor_zones.tolist()]))
         sources = None if self.sources is None else table("room_logits", "uint16", self.sources)
-        missed, envelopes = Buffer("missed", "uint8", anchors, "state"), Buffer("envelopes", "uint16", anchors, "state")
-        scores = Buffer("scores", "int32", len(labels))
-        lowest, no_anchor, margin = (round(db / SCORE_DB) for db in (LOWEST_DB, NO_ANCHOR_DB, self.margin_db))
+        missed, favoured = Buffer("missed", "uint8", anchors, "state"), Buffer("favoured", "uint16", anchors)
+        envelopes, means = (Buffer(name, "uint16", anchors, "state") for name in ("envelopes", "envelope_means"))
+        scores, tick = Buffer("scores", "int32", len(labels)), second_periods(period_s)
+        lowest, no_anchor = (round(db / SCORE_DB) for db in (LOWEST_DB, NO_ANCHOR_DB))
+        margins_db = self.margin_db * np.interp(MOVING_STEPS, (0, 1), (RESTING_MARGIN, 1))
+        margin = by_moving("lead_margin", "uint16", margins_db / SCORE_DB)
         return [
-            FollowEnvelopes(
-                hold.values, hold.live, COUNT, SILENCE, MOVING, second_periods(period_s), missed, envelopes
-            ),
-            ScoreLabels(envelopes, hold.live, owners, lowest, no_anchor, logits, sources, scores),
+            FollowEnvelopes(hold.values, hold.live, COUNT, SILENCE, MOVING, tick, missed, envelopes),
+            FavourRises(envelopes, COUNT, SILENCE, MOVING, tick, means, favoured),
+            ScoreLabels(favoured, hold.live, owners, lowest, no_anchor, logits, sources, scores),
+            margin,
             AccumulateLeads(
                 count=COUNT,
                 silence=SILENCE,
                 moving=MOVING,
                 scores=scores,
-                margin=margin,
+                margin=margin.result,
                 most_runs=max(round(LONGEST_STEP_S / period_s), 1),
                 threshold=round(self.evidence_db_s / period_s / SCORE_DB),
                 labels=table("room_labels", "int16", labels),
