@@ -2,11 +2,20 @@
 
 UNKNOWN = -1
 
-_EDDYSTONE_PLAIN_TLM = b"\xaa\xfe\x20\x00"
 _KKM_SENSOR = b"\xaa\xfe\x21"  # also sold as Blue Charm
 _RUUVI_3 = b"\x99\x04\x03"
 _RUUVI_5 = b"\x99\x04\x05"
-_BTHOME = b"\xd2\xfc"
+_MIKROTIK = b"\x4f\x09"
+_FEASYCOM = b"\xf0\xff"
+_BTHOME_1 = b"\x1c\x18"
+_BTHOME_2 = b"\xd2\xfc"
+# How service data starts, and where its millivolts are.
+_MILLIVOLTS_AT = (
+    (b"\xaa\xfe\x20\x00", 4),  # Eddystone's plain telemetry
+    (b"\xab\xfe\x40", 5),  # MOKO's three frames
+    (b"\xab\xfe\x60", 14),
+    (b"\xab\xfe\x70", 9),
+)
 # How service data starts, and where its percentage is.
 _PERCENT_AT = (
     (b"\x0f\x18", 2),  # the Battery Service
@@ -22,8 +31,9 @@ _BTHOME_SIZES = (
 
 
 def service_millivolts(data: bytes) -> int:
-    if len(data) >= 6 and data.startswith(_EDDYSTONE_PLAIN_TLM):
-        return _millivolts(data, 4)
+    for prefix, at in _MILLIVOLTS_AT:
+        if len(data) >= at + 2 and data.startswith(prefix):
+            return _millivolts(data, at)
     if len(data) >= 7 and data.startswith(_KKM_SENSOR) and data[4] & 1:  # a mask says which values follow
         return _millivolts(data, 5)
     return UNKNOWN
@@ -38,17 +48,35 @@ def manufacturer_millivolts(data: bytes) -> int:
     return UNKNOWN
 
 
+def manufacturer_percent(data: bytes) -> int:
+    is_plain_mikrotik = len(data) == 20 and data.startswith(_MIKROTIK) and not data[3] & 1
+    return _percent(data, 19) if is_plain_mikrotik else UNKNOWN
+
+
 def service_percent(data: bytes) -> int:
-    if data.startswith(_BTHOME):
-        return _bthome_percent(data)
+    if data.startswith(_BTHOME_2):
+        return _bthome_2_percent(data)
+    if data.startswith(_BTHOME_1):
+        return _bthome_1_percent(data)
+    if len(data) == 13 and data.startswith(_FEASYCOM):  # other makers use its UUID too
+        return _percent(data, 12)
     for prefix, at in _PERCENT_AT:
         if data.startswith(prefix):
             return _percent(data, at)
     return UNKNOWN
 
 
-def _bthome_percent(data: bytes) -> int:
-    if len(data) < 3 or data[2] & 0xE1 != 0x40:  # version 2, not encrypted
+def _bthome_1_percent(data: bytes) -> int:
+    at = 2
+    while at + 2 < len(data):  # an object is its size in five bits, its id and its value
+        if data[at + 1] == 1 and data[at] == 2:
+            return _percent(data, at + 2)
+        at += 1 + (data[at] & 31)
+    return UNKNOWN
+
+
+def _bthome_2_percent(data: bytes) -> int:
+    if len(data) < 3 or data[2] & 0xE1 != 0x40:  # not encrypted
         return UNKNOWN
     at = 9 if data[2] & 2 else 3  # the address may come first
     while at + 1 < len(data):

@@ -4,7 +4,12 @@ An identity is one byte that gives its kind, then the bytes that the radio sends
 """
 
 from rayfix_firmware.radio.batteries import UNKNOWN as UNKNOWN
-from rayfix_firmware.radio.batteries import manufacturer_millivolts, service_millivolts, service_percent
+from rayfix_firmware.radio.batteries import (
+    manufacturer_millivolts,
+    manufacturer_percent,
+    service_millivolts,
+    service_percent,
+)
 
 MAC = b"\x01"  # 6 bytes
 IBEACON = b"\x02"  # UUID, major, minor: 20 bytes
@@ -22,7 +27,7 @@ _EDDYSTONE_UID = b"\xaa\xfe\x00"
 
 
 def parse_advertisement(payload: bytes) -> tuple[bytes, int, int]:
-    """The beacon identity (or b""), the battery's millivolts and its percentage (or UNKNOWN)."""
+    """Return the beacon identity (or b""), the battery's millivolts and its percentage (or UNKNOWN)."""
     beacon, millivolts, percent = b"", UNKNOWN, UNKNOWN
     end, size = 0, len(payload)
     while end + 1 < size:
@@ -35,8 +40,9 @@ def parse_advertisement(payload: bytes) -> tuple[bytes, int, int]:
             # Clones send it under their own company's id, and some leave out the last byte, the power at 1 m.
             if len(data) >= 24 and (data.startswith(_IBEACON_TYPE, 2) or data.startswith(_ALTBEACON_TYPE, 2)):
                 beacon = IBEACON + data[4:24]
-            elif millivolts == UNKNOWN:
-                millivolts = manufacturer_millivolts(data)
+            else:
+                millivolts = max(millivolts, manufacturer_millivolts(data))
+                percent = max(percent, manufacturer_percent(data))
         elif field == _SERVICE_DATA:
             data = payload[start + 2 : end]
             if len(data) >= 20 and data.startswith(_EDDYSTONE_UID):
