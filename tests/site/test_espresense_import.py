@@ -153,6 +153,34 @@ def test_an_outdoor_area_with_a_node_is_a_room_of_the_ground_floor():
     assert [zone["floor"] for zone in zones if zone["name"] == "Street"] == ["ground"]
 
 
+def floor_of(id, low, high, **rooms):
+    drawn = [{"name": name, "points": list(shapely.box(*sides).exterior.coords)} for name, sides in rooms.items()]
+    return {"id": id, "bounds": [[-50, -50, low], [50, 50, high]], "rooms": drawn}
+
+
+@pytest.mark.parametrize(
+    ("other", "third_node", "floors"),
+    [
+        (floor_of("other", 0.5, 10), ([7, 3, 1], "other", "ground"), "ground ground"),
+        (floor_of("other", 0, 3, plot=(-20, -20, 40, 40)), ([7, 3, 1], "ground"), "ground ground"),
+        (floor_of("other", 0, 9, plot=(-20, -20, 40, 40)), ([-6, 3, 1], "other"), "ground ground"),
+        (floor_of("other", 0, 3, gym=(10, 0, 14, 4)), ([12, 3, 1], "other"), "ground other"),
+        (floor_of("other", 0, 3, gym=(10, 0, 14, 4)), ([12, 3, 1], "ground", "other"), "ground other"),
+        (floor_of("other", -5, 9, cellar=(0, 0, 8, 4)), ([2, 3, -1], "other"), "ground other"),
+        (floor_of("other", 3, 6), ([2, 3, 4], "ground", "other"), "ground other"),
+    ],
+    ids=["no rooms", "no nodes", "a node outside", "an annex", "a shared node", "loose bounds", "an undrawn storey"],
+)
+def test_a_catch_all_floor_is_told_from_a_storey_whatever_it_is_called(other, third_node, floors):
+    nodes = [([1, 1, 1], "other", "ground"), ([7, 1, 1], "other", "ground"), third_node]
+    nodes = [{"name": f"n{n}", "point": point, "floors": listed} for n, (point, *listed) in enumerate(nodes)]
+    ground = floor_of("ground", 0, 3, den=(0, 0, 4, 4), hall=(4, 0, 8, 4))
+    building = building_of(Config(floors=[other, ground], nodes=nodes))
+    assert [anchor["floor"] for anchor in building["anchors"]] == ["ground", *floors.split()]
+    assert {floor["id"] for floor in building["floors"]} == set(floors.split())
+    assert {zone["name"] for zone in building["zones"]} - {"gym", "cellar"} == {"den", "hall"}
+
+
 METRES = st.integers(0, 120).map(lambda tenths: tenths / 10)
 POINTS = st.tuples(METRES, METRES)
 BOXES = st.tuples(METRES, METRES, METRES, METRES).map(lambda sides: list(shapely.box(*sides).exterior.coords))

@@ -1,7 +1,9 @@
 """Make floors, anchors and zones of the companion's floors, nodes and rooms."""
 
 import logging
+import math
 import re
+import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,22 +30,24 @@ class _Storey:
     nodes: list[list[float]] = field(default_factory=list)
     """Where those indoors are."""
 
+    @property
+    def area(self) -> shapely.Geometry:
+        return shapely.union_all([room.polygon for room in self.rooms])
+
 
 def building_of(config: Config) -> dict[str, Any]:
     """Return site.toml's floors, from the lowest up, and its anchors and zones."""
-    outdoors = [floor for floor in config.floors if _is_outdoors(floor, config.floors)]
-    if len(outdoors) == len(config.floors):
-        outdoors = []
-    storeys: list[_Storey] = []
-    for floor in sorted((floor for floor in config.floors if floor not in outdoors), key=lambda floor: floor.level):
-        storeys.append(
-            _Storey(unused(floor.slug or "floor", [one.id for one in storeys], "_"), floor, shapes_of(floor))
-        )
-    if storeys and [storey.floor for storey in storeys] != [one for one in config.floors if one not in outdoors]:
+    nodes, drawn = _usable(config.nodes), list[_Storey]()
+    for floor in config.floors:
+        drawn.append(_Storey(unused(floor.slug or "floor", [one.id for one in drawn], "_"), floor, shapes_of(floor)))
+    indoors = [storey for storey in drawn if not _is_outdoors(storey, drawn, nodes)] or drawn
+    outdoors = [storey for storey in drawn if storey not in indoors]
+    storeys = sorted(indoors, key=lambda storey: storey.floor.level)
+    if storeys != indoors:
         logger.info("The floors were put in order of height: %s.", ", ".join(storey.id for storey in storeys))
-    anchors = [_anchor(node, storeys, outdoors) for node in _usable(config.nodes)]
-    for floor in outdoors:
-        _take_in(floor, _ground(storeys), anchors)
+    anchors = [_anchor(node, storeys, outdoors) for node in nodes]
+    for outside in outdoors:
+        _take_in(outside, _ground(storeys), anchors)
     used = {anchor.get("floor") for anchor in anchors}
     for storey in [storey for storey in storeys if storey.id not in used]:
         if storey.rooms:
@@ -62,23 +66,50 @@ def building_of(config: Config) -> dict[str, Any]:
     return {"floors": [_floor(storey) for storey in storeys], "anchors": anchors, "zones": zones}
 
 
-def _is_outdoors(floor: Floor, floors: list[Floor]) -> bool:
-    """The companion's example had a floor whose bounds took in all the others, for tags that fit none of them."""
-    others = [height for other in floors if other is not floor for height in other.heights]
-    is_round_them = others and floor.heights and floor.heights[0] < min(others) and max(others) < floor.heights[-1]
-    return bool(is_round_them or OUTDOORS.fullmatch(slug(floor.id)) or OUTDOORS.fullmatch(slug(floor.name)))
+def _is_outdoors(storey: _Storey, drawn: list[_Storey], nodes: list[Node]) -> bool:
+    """Say whether it is a catch-all, such as the companion's example had for tags that fit no other floor.
+
+    Under any name, that has no room above or below another floor's. Its heights enclose all the others', or it has
+    no node of its own and shares another floor's heights.
+    """
+    floor, others = storey.floor, [other for other in drawn if other is not storey]
+    if OUTDOORS.fullmatch(slug(floor.id)) or OUTDOORS.fullmatch(slug(floor.name)):
+        return True
+    house = shapely.union_all([other.area for other in others])
+    if storey.rooms and (house.is_empty or any(_lies_on(room.polygon, house) for room in storey.rooms)):
+        return False
+    heights = [height for other in others for height in other.floor.heights]
+    if heights and floor.heights and floor.heights[0] < min(heights) and max(heights) < floor.heights[-1]:
+        return True
+    places = [(shapely.Point(node.point[:2]), _listed(node, drawn) == [storey]) for node in nodes if node.point]
+    if encloses(storey.area, house):  # a node out there doesn't make it a storey
+        has_node = any(is_only and house.covers(place) for place, is_only in places)
+    else:
+        has_node = any(is_only or storey.area.covers(place) for place, is_only in places)
+    return not has_node and any(_spans(floor, other.floor) for other in others)
+
+
+def _lies_on(room: shapely.Polygon, house: shapely.Geometry) -> bool:
+    return bool(room.intersection(house).area > room.area / 2)
+
+
+def _spans(floor: Floor, other: Floor) -> bool:
+    """Say whether the floor's heights take in the middle of the other's. One with no bounds is at any height."""
+    if not (floor.heights and other.heights):
+        return True
+    return floor.heights[0] < statistics.mean(other.heights) < floor.heights[-1]
 
 
 def _ground(storeys: list[_Storey]) -> _Storey:
     return min(storeys, key=lambda storey: (not storey.rooms, abs(storey.floor.level)))
 
 
-def _take_in(outdoors: Floor, ground: _Storey, anchors: list[dict[str, Any]]) -> None:
+def _take_in(outdoors: _Storey, ground: _Storey, anchors: list[dict[str, Any]]) -> None:
     """Keep the outdoor areas that have a node, as rooms of the ground floor."""
-    logger.info("Floor %s was left out: it is the outdoors, and no storey.", outdoors.label)
-    house = shapely.union_all([room.polygon for room in ground.rooms])
+    logger.info("Floor %s was left out: it is the outdoors, and no storey.", outdoors.floor.label)
+    house = ground.area
     nodes = shapely.MultiPoint([(one["x"], one["y"]) for one in anchors if one.get("floor") == ground.id])
-    for area in shapes_of(outdoors):
+    for area in outdoors.rooms:
         own_nodes = nodes.difference(house.buffer(-floor_plan.THICKEST_WALL_M))
         if encloses(area.polygon, house):
             logger.info("Its room %s was left out: it only surrounds the house.", area.name)
@@ -104,7 +135,7 @@ def _usable(nodes: list[Node]) -> list[Node]:
     return list(usable.values())
 
 
-def _anchor(node: Node, storeys: list[_Storey], outdoors: list[Floor]) -> dict[str, Any]:
+def _anchor(node: Node, storeys: list[_Storey], outdoors: list[_Storey]) -> dict[str, Any]:
     anchor: dict[str, Any] = {"id": node.slug, "name": node.name if node.name not in ("", node.slug) else None}
     if node.point is None or not node.stationary:
         reason = "has no point" if node.stationary else "isn't stationary"
@@ -114,9 +145,9 @@ def _anchor(node: Node, storeys: list[_Storey], outdoors: list[Floor]) -> dict[s
     z = height[0] if height else None
     if not storeys:
         return anchor | {"x": x, "y": y, "z": z}
-    listed = [storey for storey in storeys if _lists(node, storey.floor)]
-    is_outside = not listed and any(_lists(node, floor) for floor in outdoors)
-    storey = _ground(storeys) if is_outside else _storey_at(z, listed or storeys)
+    listed = _listed(node, storeys)
+    is_outside = not listed and _listed(node, outdoors)
+    storey = _ground(storeys) if is_outside else _storey_at(shapely.Point(x, y), z, listed or storeys)
     if len(listed) != 1 and (len(storeys) > 1 or (node.floors and not listed)):
         logger.info("Node %s lists %s, and was put on %s.", node.label, ", ".join(node.floors) or "no floor", storey.id)
     if not is_outside:
@@ -124,15 +155,23 @@ def _anchor(node: Node, storeys: list[_Storey], outdoors: list[Floor]) -> dict[s
     return anchor | {"x": x, "y": y, "z": None if z is None else _height(node, z, storey), "floor": storey.id}
 
 
-def _lists(node: Node, floor: Floor) -> bool:
-    names = {slug(name).replace("_", "") for name in node.floors}
-    return any(slug(name).replace("_", "") in names for name in (floor.id, floor.name) if name)
+def _listed(node: Node, storeys: list[_Storey]) -> list[_Storey]:
+    """Return those that the node lists, by id or by name."""
+
+    def keys(*names: str) -> set[str]:
+        return {slug(name).replace("_", "") for name in names if name}
+
+    return [storey for storey in storeys if keys(*node.floors) & keys(storey.floor.id, storey.floor.name)]
 
 
-def _storey_at(z: float | None, storeys: list[_Storey]) -> _Storey:
-    """A node's height counts from the ground, and one in a stairwell lists several floors."""
-    below = [storey for storey in storeys if z is not None and storey.floor.level <= z]
-    return max(below, key=lambda storey: (storey.floor.level, bool(storey.rooms)), default=storeys[0])
+def _storey_at(place: shapely.Point, z: float | None, storeys: list[_Storey]) -> _Storey:
+    """Return the highest floor under a node and, of those at one height, the one with the nearest room."""
+
+    def fit(storey: _Storey) -> tuple[float, float]:
+        return storey.floor.level, -storey.area.distance(place) if storey.rooms else -math.inf
+
+    height = max(storeys[0].floor.level, -math.inf if z is None else z)
+    return max((storey for storey in storeys if storey.floor.level <= height), key=fit)
 
 
 def _height(node: Node, z: float, storey: _Storey) -> float:
