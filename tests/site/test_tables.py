@@ -69,6 +69,20 @@ def test_a_later_part_may_bring_a_title_and_an_anchor_of_its_own(tmp_path):
     assert (site.anchor_ids, scans) == (("a", "b"), [[1, 2, -50, -128], [3, 4, -70, -40]])
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "scan"),
+    [("1,2", "2,1", [-70, -40]), ("1,2", "3,1", [-70, -128, -40]), ("a,b", "c,d", [-40, -70])],
+)
+def test_a_later_header_may_share_only_its_place_with_the_first(tmp_path, first, second, scan):
+    scans = surveyed(saved(tmp_path, f"room,{first}\nhall,-50,-60\nroom,{second}\nden,-40,-70\n"))[1]
+    assert len(scans) == 2 and scans[1][-len(scan) :] == scan
+
+
+def test_other_measures_are_no_anchors_and_other_units_become_metres(tmp_path):
+    text = "X (cm),y_ft,a,b,longitude,mag_x,txPower\n150,10,-50,-51,-73.9,-31.5,-59\n400,20,-60,-61,-73.9,-35.5,-59\n"
+    assert surveyed(saved(tmp_path, text))[1] == [[1.5, 3.048, -50, -51], [4, 6.096, -60, -61]]
+
+
 def test_joined_readings_and_surveys_keep_their_columns_and_lines(tmp_path):
     joined = "time,tag,anchor,rssi\n1700000000.25,keys,a,-50\nrssi,anchor,tag,time\n-60,b,keys,1700000001.5\n"
     assert read(saved(tmp_path, joined)) == ROWS
@@ -106,6 +120,7 @@ def test_a_row_that_repeats_titles_is_still_a_row(tmp_path):
         long_log("x,y,SSID,MAC Address,level,frequency", "{x},{y},net{i},{ap},{dbm},2412"),
         long_log("x,y,beacon_id,RSSI (dBm),txPower", "{x},{y},{ap},{dbm},-59"),
         long_log("x,y,wifi_bssid,rssi_min,rssi_mean", "{x},{y},{ap},-99,{dbm}"),
+        long_log("x,y,Quelle,rssi,kalman,ref_rssi", "{x},{y},{ap},{dbm},-55.5,-59"),
         long_log("x,y,device,Pegel", "{x},{y},{ap},{dbm}"),
         long_log("scan,x,y,mac,rss", "{n},{x},{y},{ap},{dbm}", sorted(HEARD, key=lambda row: row[4])),
         long_log("x,y,mac,signal", "{x},{y},{ap},{dbm}", sorted(HEARD, key=lambda row: row[3])),
@@ -131,10 +146,10 @@ def test_a_long_logs_other_radio_is_its_tag_and_a_beacon_has_all_its_numbers(tmp
 
 
 def test_a_long_log_with_other_titles_is_refused_until_they_are_named(tmp_path):
-    path = saved(tmp_path, long_log("x,y,Sender,Pegel", "{x},{y},{ap},{dbm}"))
+    path = saved(tmp_path, long_log("x,y,Quelle,Pegel", "{x},{y},ap-{ap},{dbm}"))
     with pytest.raises(RayfixError, match="say which with --anchor"):
         surveyed(path)
-    assert surveyed(path, roles={"anchor": "sender"})[1] == SCANS
+    assert surveyed(path, roles={"anchor": "quelle"})[1] == SCANS
 
 
 @pytest.mark.parametrize(
@@ -143,7 +158,13 @@ def test_a_long_log_with_other_titles_is_refused_until_they_are_named(tmp_path):
         *((WIDE.partition("\n")[2].replace(",", gap), "no header") for gap in ",;\t| "),
         ("-50\t-60\thall\n-51\t-61\tden\n", "no header"),
         (WIDE.replace(",", " "), "not spaces"),
-        (long_log("x,y,Sender,rssi,txPower", "{x},{y},{ap},{dbm},-59"), "--anchor"),
+        (long_log("x,y,Quelle,rssi,txPower", "{x},{y},ap-{ap},{dbm},-59"), "--anchor"),
+        (long_log("x,y,Quelle,rssi,kalman", "{x},{y},ap-{ap},{dbm},-55"), "if Quelle names each row's anchor"),
+        (long_log("x,y,bssid,Pegel,Rauschen", "{x},{y},{ap},{dbm},-92"), "if bssid names each row's anchor"),
+        ("x,y,a,b,mean_rssi,device\n1,2,-50,-60,-55,p\n3,4,-70,-40,-55,q\n", "if device names each row's anchor"),
+        ("x,y,a,\n1,2,-50,-60\n", "column 4 seems to hold RSSI"),
+        ("time,room,a\n" + "2026-03-01 12:00,hall,-50\n" * 3, "line 2: the times have lost their seconds"),
+        ("time,room,a\n" + "1581250000.0,hall,-50\n" * 3, "line 2: the times have lost their seconds"),
         ("3,4,-70,-40\n" + WIDE, "line 1: a row comes before the header"),
         (f"x,y,mac1,rssi1,mac2,rssi2\n1,2,{A},-50,{B},-60\n3,4,{B},-40,{A},-70\n", "from row to row"),
         ("time,x,y,a\n1.58125E+09,1,2,-50\n1.58125E+09,1,2,-51\n", "line 2: time .* rounded.*--lone-scans"),
@@ -240,7 +261,10 @@ def test_one_of_several_tables_in_a_workbook_must_be_named(tmp_path):
         "time,beacon,a,b\n1700000000.25,keys,-50,\n1700000001.5,keys,,-60\n",
         "time,beacon,receiver,rssi\n1700000000.25,keys,a,-50\n1700000001.5,keys,b,-60\n",
         "Time (ms),tag,anchor,rssi\n1700000000250,keys,a,-50\n1700000001500,keys,b,-60\n",
-        "time,device,ssid,Sender,level\n1700000000.25,keys,net,a,-50\n1700000001.5,keys,net,b,-60\n",
+        "FirstSeen,tag,a,b\n2023-11-14 22:13:20.25,keys,-50,\n2023-11-14T22:13:21.5Z,keys,,-60\n",
+        "Unix (ms),tag,a,b\n1700000000250,keys,-50,\n1700000001500,keys,,-60\n",
+        "Date,Time,tag,a,b\n2023-11-14,22:13:20.25,keys,-50,\n2023-11-14 00:00:00,22:13:21.5,keys,,-60\n",
+        "time,device,ssid,Quelle,level\n1700000000.25,keys,net,a,-50\n1700000001.5,keys,net,b,-60\n",
     ],
 )
 def test_a_table_of_scans_is_readings(tmp_path, text):

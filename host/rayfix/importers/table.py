@@ -8,13 +8,7 @@ from rayfix import limits
 from rayfix.errors import RayfixError
 from rayfix.importers.template import name_of, refuse_to_overwrite
 from rayfix.site.cells import Cells, merge_spellings, recode
-from rayfix.site.columns import (
-    ColumnChoices,
-    Layout,
-    find_markers,
-    natural_order,
-    read_layout,
-)
+from rayfix.site.columns import ColumnChoices, Layout, find_markers, natural_order, read_layout
 from rayfix.site.editing import check_site, save_site
 from rayfix.site.loading import SURVEY_FILE
 from rayfix.site.names import Names
@@ -24,7 +18,7 @@ from rayfix.site.scans import Scans, tell_reading, titled_rows
 from rayfix.site.schema import Site
 from rayfix.site.survey import PLACE_COLUMNS, TRUTH_SUFFIX
 from rayfix.site.tables import open_table, writing_tables
-from rayfix.site.titles import header_fitness
+from rayfix.site.titles import header_fitness, metres_per_unit
 from rayfix.site.workbook import split_sheet
 
 
@@ -73,7 +67,7 @@ def _read_like(layout: Layout, path: Path, choices: ColumnChoices) -> Scans:
     titles = list(dict.fromkeys([*used, *layout.ignored]))
     names = Names(titles)
     rows = rows.rename(columns=lambda title: titles[index] if (index := names.index(title)) >= 0 else title)
-    needed = [title for role, title in layout.roles.items() if role not in ("time", "tag", "scan")]
+    needed = [title for role, title in layout.roles.items() if role not in ("date", "time", "tag", "scan")]
     if missing := [title for title in needed + (layout.anchor_titles if layout.is_long else []) if title not in rows]:
         raise RayfixError(f"{cells.origin} has no column {missing[0]!r}: a trial needs the survey's columns")
     signals = [cells.numbers(rows[title]) for title in layout.rssi_titles if title in rows]
@@ -107,12 +101,8 @@ def _labels(tables: list[Scans], lone: bool) -> list[pd.DataFrame]:
 def _places(scans: Scans) -> pd.DataFrame:
     cells = scans.cells
     columns = {role: column for role in PLACE_COLUMNS if (column := scans.column(role)) is not None}
-    places = pd.DataFrame(
-        {
-            role: cells.numbers(column) if role in ("x", "y") else _names(column, cells)
-            for role, column in columns.items()
-        }
-    )
+    readers = {"x": _metres, "y": _metres, "floor": _names, "zone": _names}
+    places = pd.DataFrame({role: readers[role](column, cells) for role, column in columns.items()})
     for role in ("x", "y", "floor") if "x" in places else ("zone", "floor"):
         if role in places:
             cells.require(places[role].rename(scans.layout.roles[role]))
@@ -121,6 +111,10 @@ def _places(scans: Scans) -> pd.DataFrame:
     if "x" in places:
         check_metres(places[["x", "y"]].to_numpy(), cells)
     return places
+
+
+def _metres(column: pd.Series, cells: Cells) -> pd.Series:
+    return (cells.numbers(column) * metres_per_unit(str(column.name))).round(9)
 
 
 def _names(column: pd.Series, cells: Cells) -> pd.Series:

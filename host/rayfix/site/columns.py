@@ -13,18 +13,16 @@ from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells
 from rayfix.site.long_tables import long_roles, naming_titles
 from rayfix.site.names import Names
-from rayfix.site.titles import (
-    ROOM_TITLES,
-    TITLES,
-    radio_rank,
-    title_key,
-)
+from rayfix.site.titles import ROOM_TITLES, TITLES, is_other_measure, radio_rank, title_key
 from rayfix.text import counted
 
 NOT_HEARD = (100.0, -200.0, 0.0)
 MARKER_AT_MOST_DBM = -100
 MARKER_REACH_DB = 5
 TYPICAL_DBM = -20
+_TIME_OF_DAY = r"\d\d:\d\d:\d\d.*"
+_MOMENT = rf"\d{{4}}-\d\d-\d\d[T ]{_TIME_OF_DAY}|1\d{{9}}(\d{{3}})*([.,]\d*)?"
+"""ISO 8601, or a Unix time in any unit."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def read_layout(table: pd.DataFrame, cells: Cells, choices: ColumnChoices, ancho
     asked = _matching(titles, choices.anchors, cells) or [title for title in titles if names.index(title) >= 0]
     free = [title for title in titles if title not in ignored and title not in asked]
     roles = {role: _matching(free, [title], cells)[0] for role, title in choices.roles.items()}
-    roles |= _usual_roles(table[[title for title in free if title not in roles.values()]], cells, roles)
+    roles |= _usual_roles(table[free], cells, roles)
     if not anchors and (("x" in roles) != ("y" in roles) or not {"x", "zone"} & set(roles)):
         raise RayfixError(
             f"{cells.origin}: can't tell which columns say where each scan was taken: name them with --x and --y, "
@@ -91,6 +89,7 @@ def read_layout(table: pd.DataFrame, cells: Cells, choices: ColumnChoices, ancho
         unused = dict.fromkeys(rest, "no anchor of the site" if anchors else "not among --anchors")
     else:
         unused = {title: why for title, column in columns.items() if (why := _why_not_rssi(*column, markers))}
+        unused |= {title: "not RSSI" for title in columns if is_other_measure(title)}
     signals = sorted(set(columns) - set(unused), key=natural_order)
     heard = [title for title in signals if ((columns[title][0] < 0) & ~columns[title][0].isin(markers)).any()]
     if not asked and (long := long_roles(table, cells, roles, rest, heard, names)):
@@ -121,7 +120,8 @@ def find_markers(columns: list["pd.Series[float]"], known: tuple[float, ...]) ->
 
 
 def _usual_roles(table: pd.DataFrame, cells: Cells, given: dict[str, str]) -> dict[str, str]:
-    free = {title_key(title): title for title in reversed(table.columns)}
+    """Add the roles that the titles tell. A time is also known by its values."""
+    free = {title_key(title): title for title in reversed(table.columns) if title not in given.values()}
     if "level" in free and cells.parse_numbers(table[free["level"]])[0].median() <= TYPICAL_DBM:
         del free["level"]  # Android's word for RSSI
     roles = dict(given)
@@ -129,7 +129,18 @@ def _usual_roles(table: pd.DataFrame, cells: Cells, given: dict[str, str]) -> di
         candidates = (*usual, *ROOM_TITLES) if role == "zone" and "x" not in roles else usual
         if role not in roles and (found := [free[key] for key in candidates if key in free]):
             roles[role] = found[0]
+    if "time" not in roles:
+        untitled = (title for title in table.columns if title not in roles.values() and radio_rank(title) is None)
+        if title := next((title for title in untitled if _all_like(table[title], _MOMENT)), None):
+            roles["time"] = title
+    elif "date" in free and _all_like(table[roles["time"]], _TIME_OF_DAY):
+        roles["date"] = free["date"]
     return roles
+
+
+def _all_like(column: pd.Series, pattern: str) -> bool:
+    """Whether the column's first cells all fit the pattern."""
+    return all(re.fullmatch(pattern, str(cell).strip()) for cell in column.iloc[:20])
 
 
 def _why_not_rssi(numbers: "pd.Series[float]", unread: "pd.Series[bool]", markers: tuple[float, ...]) -> str | None:

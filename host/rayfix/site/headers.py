@@ -42,10 +42,13 @@ class Header:
 
     def repeats(self, other: "Header") -> bool:
         """Whether this line names some of the other's columns, and holds no time or number of its own."""
-        known = set(other.keys)
-        if any(_VALUE.fullmatch(title) and key not in known for title, key in zip(self.titles, self.keys, strict=True)):
-            return False
-        return sum(not _VALUE.fullmatch(key) for key in known.intersection(self.keys) if key) >= 2
+        shared = set(self.keys).intersection(other.keys) - {""}
+        values = {key for title, key in zip(self.titles, self.keys, strict=True) if _VALUE.fullmatch(title)}
+        words = {key for key in other.keys if key and not _VALUE.fullmatch(key)}
+        if words <= shared and any(map(str.isdigit, other.keys)):  # its anchors have numbers, and may be other ones
+            values = {key for key in values if not key.isdigit()}
+        is_all_titles = all(self.keys) and len(set(self.keys)) == len(self.keys) > 1
+        return values <= shared and bool(shared & words) and (len(shared) > 1 or is_all_titles)
 
 
 def splits(number: int, line: str) -> Iterator[Header]:

@@ -1,13 +1,14 @@
 """Recognise a long table, which has a row for each anchor heard, and the columns that make it one."""
 
 import re
+from functools import partial
 
 import pandas as pd
 
 from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells
-from rayfix.site.names import Names
-from rayfix.site.titles import BEACON_TITLES, POWER_TITLES, RADIO_TITLES, RSSI_TITLES, radio_rank, title_key
+from rayfix.site.names import Names, is_mac
+from rayfix.site.titles import BEACON_TITLES, PLACE_ROLES, RADIO_TITLES, RSSI_TITLES, radio_rank, title_key
 
 
 def long_roles(
@@ -17,16 +18,27 @@ def long_roles(
 
     `rest` are the titles with no role yet, and `signals` those of them whose values look like RSSI.
     """
-    signals = [title for title in signals if title_key(title) not in POWER_TITLES]
     titled = [title for key in RSSI_TITLES for title in rest if title_key(title) == key]
-    if not (rssi := given.get("rssi") or _rssi_title(titled, signals)):
-        if "anchor" in given:
-            raise RayfixError(f"{cells.origin}: can't tell which column holds the RSSI: name it with --rssi")
+    rssi = given.get("rssi") or _rssi_title(titled, signals)
+    others = [title for title in (*rest, given.get("tag")) if title and title != rssi and title not in signals]
+    places = [title for role, title in given.items() if role in PLACE_ROLES]
+    taking_turns = (title for title in others if _takes_turns(table, title, places))
+    if not rssi:
+        radios = (title for title in taking_turns if radio_rank(title) == 0)
+        if radio := given.get("anchor") or next(radios, None):
+            raise _wide_or_long(cells, radio, signals)
         _refuse_lists(cells, [title for title in rest if title not in signals and table[title].nunique() > 1])
         return None
-    others = [title for title in (*rest, given.get("tag")) if title and title != rssi and title not in signals]
-    if not (anchor := given.get("anchor") or _anchor_title(table, others, anchors)):
-        if set(signals) - {rssi, *titled} or not any(table[title].nunique() > 1 for title in others):
+    more_signals = set(signals) - {rssi, *titled}
+    anchor = given.get("anchor") or _listing_title(table, others, anchors)
+    if not anchor:
+        anchor = _anchor_title(table, others)
+        if anchor and radio_rank(anchor) != 0 and len(more_signals) > 1:
+            raise _wide_or_long(cells, anchor, signals)
+    if not anchor:
+        if more_signals and (radio := next(taking_turns, None)):
+            raise _wide_or_long(cells, radio, signals)
+        if more_signals or not any(table[title].nunique() > 1 for title in others):
             return None
         raise RayfixError(
             f"{cells.origin} has one column of RSSI, so another must name each row's anchor: say which with --anchor. "
@@ -50,12 +62,41 @@ def _rssi_title(titled: list[str], signals: list[str]) -> str | None:
     return found[0] if found else signals[0] if len(signals) == 1 else None
 
 
-def _anchor_title(table: pd.DataFrame, titles: list[str], anchors: Names) -> str | None:
-    """Prefer a column that holds the site's anchors, then the likeliest title, then the most distinct names."""
-    listed = [title for title in titles if any(anchors.index(str(name)) >= 0 for name in table[title].unique()[:1000])]
-    ranks = {title: rank for title in titles if (rank := radio_rank(title)) is not None}
-    found = listed or [title for title in ranks if table[title].nunique() > 1]
-    return min(found, key=lambda title: (ranks.get(title, len(RADIO_TITLES)), -table[title].nunique()), default=None)
+def _listing_title(table: pd.DataFrame, titles: list[str], anchors: Names) -> str | None:
+    """Return the column that holds the site's anchors."""
+    found = [title for title in titles if any(anchors.index(str(name)) >= 0 for name in table[title].unique()[:1000])]
+    return min(found, key=partial(_unlikeliness, table), default=None)
+
+
+def _anchor_title(table: pd.DataFrame, titles: list[str]) -> str | None:
+    """Return the column that is likeliest to name the anchors."""
+    found = [title for title in titles if _rank(table[title]) < len(RADIO_TITLES) and table[title].nunique() > 1]
+    return min(found, key=partial(_unlikeliness, table), default=None)
+
+
+def _rank(column: pd.Series) -> int:
+    """Return the title's place in RADIO_TITLES. Addresses under any other title rank as `mac` does."""
+    if (rank := radio_rank(str(column.name))) is not None:
+        return rank
+    return 1 if all(is_mac(str(name)) for name in column.dropna().iloc[:20]) else len(RADIO_TITLES)
+
+
+def _unlikeliness(table: pd.DataFrame, title: str) -> tuple[int, int]:
+    return _rank(table[title]), -table[title].nunique()
+
+
+def _takes_turns(table: pd.DataFrame, title: str, places: list[str]) -> bool:
+    """Whether the column has a few values, and several at each place, as a long table's anchors do."""
+    if not places or 2 * table[title].nunique() > len(table):
+        return False
+    return bool(table.groupby(places, observed=True, dropna=False)[title].nunique().median() > 1)
+
+
+def _wide_or_long(cells: Cells, anchor: str, signals: list[str]) -> RayfixError:
+    return RayfixError(
+        f"{cells.origin}: if {anchor} names each row's anchor, give --anchor {anchor!r}, and its RSSI's column with "
+        f"--rssi. If each anchor has a column of its own, name those with --anchors. In dBm: {', '.join(signals)[:300]}"
+    )
 
 
 def _tag_title(table: pd.DataFrame, titles: list[str], anchor: str) -> str | None:

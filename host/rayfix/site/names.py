@@ -9,9 +9,13 @@ _MAC = re.compile(r"(?:[0-9a-f]{2}[:\-. _]?){5}[0-9a-f]{2}")
 _NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
 
 
+def is_mac(name: str) -> bool:
+    return bool(_MAC.fullmatch(name.lower()))
+
+
 def mac_key(name: str) -> str:
     """Return a MAC address as twelve lower-case digits, and any other name as it is."""
-    return re.sub(r"[^0-9a-f]", "", name.lower()) if _MAC.fullmatch(name.lower()) else name
+    return re.sub(r"[^0-9a-f]", "", name.lower()) if is_mac(name) else name
 
 
 def loose_key(name: str) -> str:

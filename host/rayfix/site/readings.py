@@ -13,7 +13,7 @@ from rayfix.site.headers import column_key
 from rayfix.site.names import Names, mac_key
 from rayfix.site.scans import readings_of_scans
 from rayfix.site.tables import TableSource, open_table, typed_columns
-from rayfix.site.time_units import check_days, check_milliseconds
+from rayfix.site.time_units import check_days, check_milliseconds, check_resolution
 from rayfix.site.titles import header_fitness, names_radios
 from rayfix.text import counted
 
@@ -60,6 +60,7 @@ def clean_readings(rows: pd.DataFrame, cells: Cells, anchors: Sequence[str], tag
     _check_rssi_unit(rows, cells)
     check_days(rows, cells, ["tag", "anchor"])
     check_milliseconds(rows, cells)
+    check_resolution(rows, cells)
     names = Names(anchors)
     codes = np.array([names.index(name) for name in rows["anchor"].cat.categories], np.int16)[rows["anchor"].cat.codes]
     rssi = rows["rssi"].round().astype(np.float32)

@@ -12,7 +12,7 @@ import pandas as pd
 from rayfix import limits
 from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells, merge_spellings
-from rayfix.site.columns import ColumnChoices, Layout, read_layout
+from rayfix.site.columns import TYPICAL_DBM, ColumnChoices, Layout, read_layout
 from rayfix.site.names import mac_key
 from rayfix.site.tables import RawTable
 from rayfix.site.titles import PLACE_ROLES, TIME_UNITS, header_fitness, title_key
@@ -40,6 +40,8 @@ class Scans:
         times, tags = self.column("time"), self.column("tag")
         if times is None:
             return f"{self.cells.origin} has no times"
+        if (dates := self.column("date")) is not None:  # a workbook's dates end in 00:00:00
+            times = (dates.astype("string").str.split().str[0] + " " + times.astype("string")).rename(str(times.name))
         try:
             moments = pd.DataFrame({"time": self.cells.times(times, TIME_UNITS.get(title_key(str(times.name)), 1))})
             moments["tag"] = "tag" if tags is None else self.cells.names(tags)
@@ -47,9 +49,8 @@ class Scans:
                 self.cells.require(moments[name])
         except RayfixError as error:
             raise RayfixError(f"{error}. Or leave the times out, with --lone-scans") from error
-        if len(moments.drop_duplicates()) < len(
-            pd.concat([moments, places], axis=1, ignore_index=True).drop_duplicates()
-        ):
+        placed = pd.concat([moments, places], axis=1, ignore_index=True)
+        if len(moments.drop_duplicates()) < len(placed.drop_duplicates()):
             return f"some rows of {self.cells.origin} share a time but not a place"
         return moments
 
@@ -109,6 +110,9 @@ def titled_rows(table: RawTable, choices: ColumnChoices) -> pd.DataFrame:
         )
     named = [place for place, title in enumerate(titles) if header_fitness([title], choices.roles.values()) >= 1]
     rows = pd.concat(list(table.chunks(named)) or [pd.DataFrame(columns=range(len(titles)))]).set_axis(titles, axis=1)
+    for place in (place for place, title in enumerate(titles) if not title):
+        if table.cells.parse_numbers(rows.iloc[:, place])[0].between(limits.WEAKEST_DBM, TYPICAL_DBM).any():
+            raise RayfixError(f"{table.where}: column {place + 1} seems to hold RSSI, but has no title: give it one")
     rows = rows.loc[:, [bool(title) for title in titles]]
     rows = rows[~table.cells.blank_rows(rows)]
     if rows.empty:

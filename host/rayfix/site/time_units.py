@@ -1,4 +1,4 @@
-"""Refuse a time column whose plain numbers aren't seconds. From a small epoch, only their pattern can tell."""
+"""Refuse times whose pattern shows that they aren't seconds, or have lost their last digits."""
 
 import logging
 
@@ -60,6 +60,18 @@ def check_milliseconds(rows: pd.DataFrame, cells: Cells) -> None:
     if (rows["time"] % 1 == 0).all() or _gaps(rows, ["tag"]).between(1, 60).mean() > 1 / 3:
         raise doubt
     logger.warning("%s", doubt)
+
+
+def check_resolution(rows: pd.DataFrame, cells: Cells) -> None:
+    """Refuse dates that were cut to whole minutes or to a few digits, so that most readings share one."""
+    rows = rows.iloc[:SAMPLE_ROWS]
+    is_round = rows["time"].between(*EPOCH_SECONDS) & (rows["time"] % 10 == 0)
+    if is_round.all() and rows.duplicated(["time", "tag", "anchor"]).mean() > 0.5:
+        raise cells.error(
+            rows.index[0],
+            "the times have lost their seconds, as when a spreadsheet saves them, so most readings share one: "
+            "use the original file, or the workbook itself. A table of scans can do without them, with --lone-scans",
+        )
 
 
 def _gaps(rows: pd.DataFrame, alike_in: list[str]) -> "pd.Series[float]":

@@ -9,6 +9,8 @@ _TIME_TITLES = ("time", "timestamp", "datetime", "ts", "epoch", "unixtime")
 _PER_SECOND = {"": 1.0, "ms": 1e3, "millis": 1e3, "us": 1e6, "ns": 1e9}
 TIME_UNITS = {title + unit: count for unit, count in _PER_SECOND.items() for title in _TIME_TITLES}
 """For each title of a time, how many of its units make a second."""
+_METRES = {"cm": 0.01, "mm": 0.001, "ft": 0.3048, "feet": 0.3048}
+_LENGTH_UNIT = re.compile(rf"[ _(\[]({'|'.join(_METRES)})[)\]]?$")
 TITLES = {
     "x": ("x", "posx", "xpos", "xcoord", "coordx", "locationx", "ecoord", "easting", "longitude", "lon"),
     "y": ("y", "posy", "ypos", "ycoord", "coordy", "locationy", "ncoord", "northing", "latitude", "lat"),
@@ -26,27 +28,14 @@ ROOM_TITLES = ("location", "label", "place")
 _SIGNALS = ("rssi", "rss", "rssidbm", "dbm", "signal", "signalstrength", "signallevel", "strength", "level")
 _KINDS = ("", "wifi", "ble", "raw", "mean", "avg", "average", "median", "filtered", "max", "min")
 RSSI_TITLES = tuple(title for kind in _KINDS for word in _SIGNALS for title in (kind + word, word + kind))
-POWER_TITLES = ("txpower", "txpowerlevel", "measuredpower", "rssi1m", "noise")
-"""These are in dBm too, and no anchor's."""
-RADIO_TITLES = (
-    ("anchor", "bssid", "ap", "accesspoint", "gateway", "reader", "node", "station"),
-    (
-        "mac",
-        "address",
-        "addr",
-        "beacon",
-        "minor",
-        "major",
-        "uuid",
-        "receiver",
-        "scanner",
-        "sensor",
-        "transmitter",
-        "device",
-    ),
-    ("ssid", "name", "id"),
+_OTHER_MEASURES = re.compile(
+    r"(tx|measured|ref|reference)(power|rssi)(level)?|rssi(at)?1m|noise(floor|level)?"
+    r"|mag(netic|netometer)?(field)?[xyz]|azimuth|heading|orientation|yaw|pitch|roll|lng|long"
 )
-"""What names a radio in a long table: a fixed one, one at either end, and what may be no radio's alone."""
+_FIXED_RADIOS = "anchor bssid ap wap accesspoint router gateway reader proxy node station basestation"
+_RADIOS = "mac address addr beacon minor major uuid receiver scanner sensor sender transmitter device"
+RADIO_TITLES = (_FIXED_RADIOS.split(), _RADIOS.split(), ["ssid", "name", "id"])
+"""The titles of a long table's radios, by rank: surely an anchor; an anchor or a tag; perhaps no radio at all."""
 BEACON_TITLES = ("uuid", "major", "minor")
 """Only together do these name an iBeacon."""
 _MEANINGFUL = {*ROOM_TITLES, *RSSI_TITLES, *(title for titles in TITLES.values() for title in titles)}
@@ -74,5 +63,15 @@ def radio_rank(title: str) -> int | None:
     return next((rank for rank, titles in enumerate(RADIO_TITLES) if stems.intersection(titles)), None)
 
 
+def is_other_measure(title: str) -> bool:
+    """Whether the title names something whose values may look like RSSI, as a longitude's do."""
+    return bool(_OTHER_MEASURES.fullmatch(key := title_key(title))) or key in TITLES["x"] + TITLES["y"]
+
+
+def metres_per_unit(title: str) -> float:
+    return _METRES[unit[1]] if (unit := _LENGTH_UNIT.search(column_key(title))) else 1.0
+
+
 def title_key(title: str) -> str:
-    return re.sub(r"[\W_]", "", column_key(title))
+    """Read "Pos X (cm)" as "posx"."""
+    return re.sub(r"[\W_]", "", _LENGTH_UNIT.sub("", column_key(title)))
