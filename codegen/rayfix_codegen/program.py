@@ -165,14 +165,18 @@ class Program(Stored):
 
     def chain_after(self, index: int) -> list[Op]:
         """Return the operations after this one, while each shares with the one before only scratch of their own."""
-        users = Counter(buffer for op in self.ops for buffer in set(op.buffers()))
         chain = []
         for before, op in pairwise(self.ops[index:]):
             shared = {buffer for buffer in op.buffers() if buffer.role != "constant"} & set(before.buffers())
-            if not shared or any(buffer.role != "scratch" or users[buffer] > 2 for buffer in shared):
+            if not shared or any(buffer.role != "scratch" or self._users[buffer] > 2 for buffer in shared):
                 break
             chain.append(op)
         return chain
+
+    @cached_property
+    def _users(self) -> Counter[Buffer]:
+        """How many operations use each buffer."""
+        return Counter(buffer for op in self.ops for buffer in set(op.buffers()))
 
     def offsets(self, role: Role) -> dict[Buffer, int]:
         """Return where each state or scratch buffer starts within its block of bytes."""
