@@ -67,11 +67,14 @@ class Intake:
             raise ValueError("tag number")
         self._strangers[number] = 0 if known else 1
         self._slot_of[number] = UNBOUND
-        try:
-            self.names[number] = self.names[self.names.index(name, self.host_numbers)]  # a listed name takes no room
-            return
-        except ValueError:
-            self.names[number] = name
+        # A listed name takes no more room, nor does that of a tag which is here and has had another number.
+        for names, first in (self.names, self.host_numbers), (self._tags.names, 0):
+            try:
+                self.names[number] = names[names.index(name, first)]
+                return
+            except ValueError:
+                pass
+        self.names[number] = name
         self._loose.append(number)
         if len(self._loose) >= self._most_loose:
             self._pack_names()

@@ -106,6 +106,8 @@ class Server:
                 self._commands.clear()
                 self._done = number
                 self._radio_request = b""
+            elif kind == protocol.NAME_TAG:
+                fields = [b" ".join(fields)]  # while they wait, many short fields would take twice the room
             self._commands.append((kind, fields))
             self._received = (number + 1) & MASK
 
@@ -137,7 +139,7 @@ class Server:
             gateway.replay_period = period
             return gateway.tags.oldest_open == period and not gateway.outbox.is_stalled()
         elif kind == protocol.NAME_TAG:
-            self._name_tags(fields)
+            self._name_tags(fields[0].split())
         elif kind == protocol.SET_HEALTH:
             gateway.tags.health[int(fields[0]) & MASK] = 1 if fields[1] == b"1" else 0
         elif kind == protocol.CORRECT_CLOCK:

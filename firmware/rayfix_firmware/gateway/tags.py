@@ -16,6 +16,8 @@ NO_SLOT = -2
 NO_ZONE = -1
 NOT_STARTED = -1
 FIX_TEXT_BYTES = 3 + 12 * FIX_NUMBERS
+STRIDE_NAME_BYTES = 400
+"""Fewer tags are closed at once if their names are long: a full board has no room for a long text in one piece."""
 
 
 class Tags:
@@ -31,6 +33,7 @@ class Tags:
     ) -> None:
         slots, anchors, stride = config["slots"], config["anchors"], locator.stride if locator else 1
         self._slots = slots
+        self._stride = stride
         self._away_periods = config["away_periods"]
         self._locator = locator
         self._outbox = outbox
@@ -74,6 +77,7 @@ class Tags:
             slot = self.names.index(None)
             self.names[slot] = name
             self.count += 1
+            self._stride = min(self._stride, STRIDE_NAME_BYTES // len(name) + 1)
             self._erase_readings(slot)
         self._known[slot] = known
         return slot
@@ -89,7 +93,7 @@ class Tags:
         first = self.closed_slots or 0
         while first < self._slots and not self.names[first]:
             first += 1
-        end = min(first + self._locator.stride, self._slots)
+        end = min(first + self._stride, self._slots)
         self._close(self._locator, first, end)
         if end < self._slots:
             self.closed_slots = end
