@@ -11,9 +11,9 @@ AVR_TABLES_BYTES = 60 * KB
 """An AVR reads its tables with 16-bit addresses, and the vectors and the gateway's own texts come first."""
 UNLIMITED = 1024 * 1024 * KB
 
-FIRMWARE_BYTES = 76 * KB
+FIRMWARE_BYTES = 84 * KB
 """Heap kept for a MicroPython gateway's code, its backlog and the garbage between collections."""
-NETWORKED_FIRMWARE_BYTES = FIRMWARE_BYTES + 24 * KB
+NETWORKED_FIRMWARE_BYTES = FIRMWARE_BYTES + 20 * KB
 """The same, for a gateway that listens to readers."""
 BLUETOOTH_BYTES = 40 * KB
 """What it takes of an ESP32's heap."""

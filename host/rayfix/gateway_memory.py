@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from rayfix_codegen.program import Program
 
-SLOT_BYTES = 52
+BLOCK_BYTES = 16
+"""MicroPython allocates whole blocks."""
+SLOT_BYTES = 44
 """A tag slot's places in the tables, and MicroPython's header for its state."""
 NAME_BYTES = 48
 """A name that the host gives a tag. That of a listed tag is there already."""
@@ -19,10 +21,7 @@ OWN_RADIO_TAG_BYTES = 110
 TEXT_COPIES = 2
 """A name is kept as it was read from the configuration, and as it is sent."""
 LONG_NAME_BYTES = 48
-SLOTS_IN_MARGIN = 100
-CROWD_SLOTS = 250
-CROWD_SLOT_BYTES = 256
-"""Kept free for each slot beyond those: the firmware's margin doesn't cover what a larger crowd needs in passing."""
+"""What a name of 64 bytes adds."""
 FIX_BACKLOG_BYTES = 16 * 1024
 SHORT_BACKLOG_BYTES = (2 * 1024, 6 * 1024)
 BACKLOG_SLOT_BYTES = 128
@@ -52,13 +51,8 @@ class Radios:
 def micropython_bytes(program: Program | None, slots: int, anchors: int, description_bytes: int) -> int:
     """Without the program's code and constants, and without radios."""
     state_bytes, scratch_bytes = (program.bytes("state"), program.bytes("scratch")) if program else (0, 0)
-    slot_bytes = slots * (state_bytes + 2 * anchors + SLOT_BYTES + NAME_BYTES)
-    return slot_bytes + CROWD_SLOT_BYTES * max(0, slots - CROWD_SLOTS) + scratch_bytes + description_bytes
-
-
-def long_name_bytes(slots: int) -> int:
-    """What it adds if the host names tags with 64 bytes each. The firmware's margin has room for the first of those."""
-    return LONG_NAME_BYTES * max(0, slots - SLOTS_IN_MARGIN)
+    slot_bytes = _padded(state_bytes, BLOCK_BYTES) + 2 * anchors + SLOT_BYTES + NAME_BYTES
+    return slots * slot_bytes + scratch_bytes + description_bytes
 
 
 def backlog_cut_bytes(slots: int) -> int:
@@ -86,5 +80,5 @@ def c_work_bytes(program: Program, anchors: int) -> int:
     return max(program.bytes("scratch"), 4) + _padded(anchors)
 
 
-def _padded(size: int) -> int:
-    return size + -size % 4
+def _padded(size: int, unit: int = 4) -> int:
+    return size + -size % unit

@@ -18,9 +18,9 @@ from rayfix_codegen.targets import Target
 
 logger = logging.getLogger(__name__)
 
-ROOMY_BYTES = 48 * KB
+ROOMY_BYTES = 44 * KB
 """With less to spare, collecting garbage so often would cost more than reading the atlas from flash does."""
-CROWDED_BYTES = 12 * KB
+CROWDED_BYTES = 6 * KB
 """With less, it would cost more than compact code does, and soon take most of the processor."""
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import rayfix_firmware
 from rayfix.gateway.config import KERNELS, gateway_config, gateway_programs
-from rayfix.gateway_memory import long_name_bytes, micropython_bytes
+from rayfix.gateway_memory import LONG_NAME_BYTES, micropython_bytes
 from rayfix_codegen.ops.atlas import without_atlas
 from rayfix_firmware.readings import PACKED_BATCH
 
@@ -77,9 +77,8 @@ def gateway_bundle(model: "Model | None", site: "Site", slots: int | None = None
     program = model.program if model else None
     programs = [*gateway_programs(config), *([program] if program else [])]
     data_bytes = micropython_bytes(program, config["slots"], config["anchors"], len(config["description"]))
-    return Bundle(
-        GATEWAY_ENTRY, config, {KERNELS: programs}, data_bytes=data_bytes, spare_bytes=long_name_bytes(config["slots"])
-    )
+    spare_bytes = LONG_NAME_BYTES * config["slots"]
+    return Bundle(GATEWAY_ENTRY, config, {KERNELS: programs}, data_bytes=data_bytes, spare_bytes=spare_bytes)
 
 
 def firmware_sources(roots: Iterable[str]) -> dict[str, str]:

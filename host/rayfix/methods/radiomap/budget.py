@@ -4,10 +4,10 @@ The sums are `flash`'s own. What isn't known until then, such as the size of the
 """
 
 from rayfix.gateway_memory import (
+    LONG_NAME_BYTES,
     Radios,
     avr_bytes,
     backlog_cut_bytes,
-    long_name_bytes,
     micropython_bytes,
     with_radios_bytes,
 )
@@ -80,7 +80,7 @@ def _data_bytes(program: Program, site: Site, slots: int, board: Board) -> int:
     anchors, description_bytes = len(site.anchors), _name_bytes(site)
     gateway_bytes = micropython_bytes(program, slots, anchors, description_bytes)
     if board != board.networked():
-        return gateway_bytes + long_name_bytes(slots)
+        return gateway_bytes + LONG_NAME_BYTES * slots
     name_bytes = sum(len(name.encode()) for name in (*site.anchor_ids, *site.tag_ids))
     access_points = sum(bool(anchor.mac) for anchor in site.anchors)
     tags = max(slots, len(site.tags))  # more can be enrolled later, with no flash
