@@ -259,7 +259,7 @@ def test_a_full_link_drops_readings_before_fixes_and_fixes_before_events(model, 
 
 def test_a_crowd_that_arrives_at_once_is_located_no_faster_than_its_reports_go_out(model):
     scene = Scene(model, slots=100, bytes_per_s=30_000, backlog_bytes=[600, 1500, 5000])
-    scene.cable.gateway.tags._locator.stride = 4  # as on a board
+    scene.cable.gateway.tags._stride = 4  # as on a board
     scene.feed([f"tag-{number}" for number in range(100)], start_s=1.2, end_s=1.3)
     records = scene.run(6)
     assert not {"lost_events", "lost_fixes"} & set(only(Heartbeat, records)[-1].drops)

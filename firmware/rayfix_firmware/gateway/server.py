@@ -45,7 +45,7 @@ class Server:
         line = self._port.read_line()
         if line:
             self._receive(line)
-        idle_ms = self.gateway.work(self._wrote_ms, is_hearing)
+        idle_ms = self.gateway.work(self._wrote_ms, is_hearing or bool(self._commands))
         if self._commands and self._obey_next():
             idle_ms = 0
         uptime_s = self.gateway.clock.uptime_s
