@@ -57,10 +57,10 @@ def test_as_many_tags_as_flash_accepts(port, site, tmp_path, network):
     model = train(site, folds=0)
     options = FlashOptions(radio=RadioOptions(site=changed(site, tmp_path, network).folder))
     with pytest.raises(RayfixError) as refusal:
-        flash_model(replace(model, tags=1000), port, options)
+        flash_model(replace(model, tags=500), port, options)
     needed_kb, left_kb = map(float, re.search(r"needs ([\d.]+) KB .* leaves ([\d.]+) KB", str(refusal.value)).groups())
-    slot_bytes = micropython_bytes(model.program, 1000, 6, 0) - micropython_bytes(model.program, 999, 6, 0)
-    model = replace(model, tags=1000 - int((needed_kb - left_kb) * 1024 / slot_bytes) - 2)
+    slot_bytes = micropython_bytes(model.program, 500, 6, 0) - micropython_bytes(model.program, 499, 6, 0)
+    model = replace(model, tags=500 - int((needed_kb - left_kb) * 1024 / slot_bytes) - 2)
     assert model.tags > 100
     flash_model(model, port, options)
     assert_runs_full(port, model, [f"tag-{number}" for number in range(model.tags)], tmp_path)

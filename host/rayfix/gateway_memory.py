@@ -6,6 +6,7 @@ The MicroPython figures are measured on the emulated Pico, where hardware-in-loo
 from dataclasses import dataclass
 
 from rayfix_codegen.program import Program
+from rayfix_firmware.readings import TAG_NUMBERS
 
 BLOCK_BYTES = 16
 """MicroPython allocates whole blocks."""
@@ -22,6 +23,9 @@ TEXT_COPIES = 2
 """A name is kept as it was read from the configuration, and as it is sent."""
 LONG_NAME_BYTES = 48
 """What a name of 64 bytes adds."""
+MOST_HOST_NUMBERS = TAG_NUMBERS // 2
+RENAMING_BYTES = 8 * 1024
+"""With more tags than numbers, the host names them again all the time, and those lines wait while periods close."""
 FIX_BACKLOG_BYTES = 16 * 1024
 SHORT_BACKLOG_BYTES = (2 * 1024, 6 * 1024)
 BACKLOG_SLOT_BYTES = 128
@@ -52,7 +56,7 @@ def micropython_bytes(program: Program | None, slots: int, anchors: int, descrip
     """Without the program's code and constants, and without radios."""
     state_bytes, scratch_bytes = (program.bytes("state"), program.bytes("scratch")) if program else (0, 0)
     slot_bytes = _padded(state_bytes, BLOCK_BYTES) + 2 * anchors + SLOT_BYTES + NAME_BYTES
-    return slots * slot_bytes + scratch_bytes + description_bytes
+    return slots * slot_bytes + RENAMING_BYTES * (slots > MOST_HOST_NUMBERS) + scratch_bytes + description_bytes
 
 
 def backlog_cut_bytes(slots: int) -> int:

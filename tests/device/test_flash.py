@@ -125,7 +125,7 @@ def test_a_gateway_with_no_model_can_be_given_one(model, site, port):
 def test_a_model_too_big_for_this_boards_free_memory_is_refused_and_the_old_version_runs_on(model, port):
     install(port, toy_version("old"))
     with pytest.raises(RayfixError, match="doesn't fit the unix"):
-        flash_model(dataclasses.replace(load_model(model), tags=100_000), port)
+        flash_model(dataclasses.replace(load_model(model), tags=200_000), port)
     assert running_version(port) == "old"
 
 

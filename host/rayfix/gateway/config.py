@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rayfix.errors import RayfixError
 from rayfix.gateway.description import Description
-from rayfix.gateway_memory import FIX_BACKLOG_BYTES
+from rayfix.gateway_memory import FIX_BACKLOG_BYTES, MOST_HOST_NUMBERS
 from rayfix_codegen.ops.decimals import writing_program
 from rayfix_codegen.ops.fold import fold_program
 from rayfix_codegen.ops.unpack import unpack_program
@@ -44,7 +44,7 @@ def gateway_config(model: "Model | None", site: "Site", slots: int | None = None
         "away_periods": legend.away_periods,
         "anchors": len(legend.anchors),
         "slots": slots,
-        "host_numbers": min(readings.TAG_NUMBERS // 2, max(FEWEST_HOST_NUMBERS, slots + 16)),
+        "host_numbers": min(MOST_HOST_NUMBERS, max(FEWEST_HOST_NUMBERS, slots + 16)),
         "backlog_bytes": BACKLOG_BYTES if model else PASS_THROUGH_BACKLOG_BYTES,
         "kernels": KERNELS,
         "program": program.name if program else None,
