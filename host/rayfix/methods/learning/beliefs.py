@@ -8,13 +8,11 @@ import numpy as np
 from rayfix.methods.learning.scans import Scans
 from rayfix.methods.learning.walking import Walker
 from rayfix.methods.radiomap.map import Grid, RadioMap
-from rayfix.methods.tracker.model import FURNITURE_SHARE, MISS_CHANCES, RESTING_FURNITURE
+from rayfix.methods.tracker.model import FURNITURE_SHARE, LEAST_MISS_TRUST, MISS_CHANCES, RESTING_FURNITURE
 from rayfix_codegen.storage import Array
 
 WALK_TRUST = 0.5
 """A step's levels share their errors with the last step's, so they count this much."""
-MISS_TRUST = 0.1
-"""A reader that has gone deaf is silent where the map expects it, so silence counts little."""
 SWAY_DB = 1.5
 """How much a carried tag's strength varies from step to step."""
 STRENGTH_DB = 4.0
@@ -83,7 +81,7 @@ class _Match:
         scans, heard, expected, grid = self.scans, self.heard, self.expected, self.map.grid
         levels = (self.levels.T - strength_db).T
         trust = np.where(scans.walking, WALK_TRUST * np.minimum(scans.weight, 1), 1)[:, None]
-        missing = -MISS_TRUST * np.log(np.clip(1 - self.map.noise.chance_heard(self.map.dbm), *MISS_CHANCES))
+        missing = -LEAST_MISS_TRUST * np.log(np.clip(1 - self.map.noise.chance_heard(self.map.dbm), *MISS_CHANCES))
         furniture = -np.log(FURNITURE_SHARE + (1 - FURNITURE_SHARE) * grid.free)[:, None]
         share = trust / (2 * self.variance)
         of_scans = [heard * share, -2 * heard * levels * share, scans.missed * self.map.used * trust]

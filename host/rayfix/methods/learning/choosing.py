@@ -5,7 +5,7 @@ import numpy as np
 from rayfix.methods.learning.traffic import Traffic
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.tracker.filter import Filter
-from rayfix.methods.tracker.model import Settings, TrackerModel
+from rayfix.methods.tracker.model import LEAST_MISS_TRUST, Settings, TrackerModel
 from rayfix.methods.tracker.smoothed import forwards
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
@@ -14,11 +14,13 @@ MOST_BELIEFS = 5_000_000
 """Cells times steps. It bounds the time and the memory that learning takes."""
 REST_STEPS = 8
 """A rest is one scan to learning, but it takes the tracker this many steps to say whether it is outside."""
-SETTINGS = Settings(miss_trust=0.1)
+REST_COST = 2
+"""The two together take about as long as this many steps of a walk."""
+SETTINGS = Settings(miss_trust=LEAST_MISS_TRUST)
 
 
 def informative(site: Site, radio_map: RadioMap, given: Traffic) -> Traffic:
-    steps = np.where(given.walks, given.active.sum(axis=0), REST_STEPS / 4)
+    steps = np.where(given.walks, given.active.sum(axis=0), REST_COST)
     order = given.by_worth()
     traffic = given[np.sort(order[steps[order].cumsum() * len(radio_map.grid) <= MOST_BELIEFS])]
     if not radio_map.outside:

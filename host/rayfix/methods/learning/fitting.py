@@ -15,7 +15,7 @@ from rayfix.methods.learning.walking import SPEEDS_M_S, Walker
 from rayfix.methods.lesson import Lesson
 from rayfix.methods.radiomap import advice
 from rayfix.methods.radiomap.area import floor_areas, free_share
-from rayfix.methods.radiomap.fitting import Fitted
+from rayfix.methods.radiomap.fitting import Fitted, usual_strongest_dbm
 from rayfix.methods.radiomap.map import Grid, Noise, RadioMap
 from rayfix.methods.radiomap.paths import favouring_paths
 from rayfix.site.schema import Site
@@ -51,11 +51,11 @@ def learn(site: Site, fitted: Fitted, given: Traffic) -> tuple[Fitted, list[str]
     for done in range(ROUNDS):
         if done == SPEED_ROUND:
             learning.choose_speed()
-        learning.improve(apart=True)
+        learning.improve_apart()
     places, walked = int((~traffic.walks).sum()), float(np.average(scans.walking, weights=scans.weight))
     if is_better(site, start.map, list(zip(learning.maps, learning.folds, strict=True))):
         for _ in range(0 if surveyed else JOINT_ROUNDS):
-            learning.improve(apart=False)
+            learning.improve_jointly()
         learnt = _with_paths(site, learning.whole(), scans, learning.places, surveyed)
         note = f"Corrected the map from {traffic.walked_s:,.0f} s of walking and {counted(places, 'resting place')}."
     else:
@@ -75,8 +75,7 @@ def _with_noise(taught: Fitted, walked: float, offset_db: float) -> Fitted:
 
     `walked` is the share of the lesson that walks gave. Rests don't shrink the noise: each was put where it fits best.
     """
-    usual_dbm = float(np.median(taught.map.dbm.max(axis=1)))
-    noise = Noise(offset_db=offset_db, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
+    noise = Noise(offset_db=offset_db, strongest_dbm=usual_strongest_dbm(taught.map.dbm))
     learnt = replace(noise, map_db=float(np.interp(walked, (0, 1), (noise.map_db, LEARNT_MAP_DB))))
     # The radius is set by simulation, which mustn't take the corrected map's word for how good it is.
     simulated = replace(taught.map, noise=replace(noise, map_db=learnt.map_db + UNSEEN_DB))
@@ -98,9 +97,13 @@ class _Learning:
         self.tallies = self._tallied()
         self.corrector = Corrector(site, start, self.tallies.sum(axis=0)[0])
 
-    def improve(self, apart: bool) -> None:
-        whole = self.tallies.sum(axis=0)
-        self.maps = [self.corrector.corrected(whole - own) for own in self.tallies] if apart else [self.whole()] * FOLDS
+    def improve_apart(self) -> None:
+        """Give each fold the map that the others teach."""
+        self.maps = [self.corrector.corrected(others) for others in self.tallies.sum(axis=0) - self.tallies]
+        self.tallies = self._tallied()
+
+    def improve_jointly(self) -> None:
+        self.maps = [self.whole()] * FOLDS
         self.tallies = self._tallied()
 
     def whole(self) -> RadioMap:

@@ -56,7 +56,7 @@ class Scans:
         """Of each scan's stretch, among those that are here."""
         return np.unique(self.stretch, return_inverse=True)[1]
 
-    @property
+    @cached_property
     def walking(self) -> Array:
         walking: Array = np.bincount(self.number)[self.number] > 1
         return walking

@@ -75,11 +75,16 @@ def textbook_dbm(site: Site, places: Array) -> Array:
     return tidy(dbm)
 
 
+def usual_strongest_dbm(dbm: Array) -> tuple[float, float]:
+    """Guess `Noise.strongest_dbm` from a map's [cells, anchors]."""
+    usual_dbm = float(np.median(dbm.max(axis=1)))
+    return usual_dbm - 2, usual_dbm + 2
+
+
 def textbook_map(site: Site, grid: Grid) -> Fitted:
     anchors, dbm = stated_places(site), textbook_dbm(site, grid.places)
     used = ~np.isnan(anchors[:, 0])
-    usual_dbm = float(np.median(dbm.max(axis=1)))
-    noise = Noise(skew=0.0, strongest_dbm=(usual_dbm - 2, usual_dbm + 2))
+    noise = Noise(skew=0.0, strongest_dbm=usual_strongest_dbm(dbm))
     return Fitted(RadioMap(grid, dbm, used, noise), Placement(anchors, np.zeros(len(anchors), bool)))
 
 

@@ -13,6 +13,8 @@ TAILS = 16.0
 """Degrees of freedom of the Student's t that levels follow: a wild one costs far less than under a normal law."""
 MISS_CHANCES = (0.02, 0.99)
 """However sure the map is, one silent anchor can only count for so much."""
+LEAST_MISS_TRUST = 0.1
+"""How much silence counts where the radios' range isn't known, or a reader may have gone deaf."""
 OUTER_WALL_DB = 3.0
 """What a building's shell typically takes, beyond any walls that are drawn."""
 OUTSIDE_SHADOW_DB = 3.0

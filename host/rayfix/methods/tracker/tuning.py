@@ -10,7 +10,7 @@ from rayfix.methods.radiomap.fitting import Fitted
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.radiomap.rehearsal import Tracks, aged, errors_m, play, simulate, tuning_tracks
 from rayfix.methods.tracker.filter import Filter
-from rayfix.methods.tracker.model import Settings, TrackerModel
+from rayfix.methods.tracker.model import LEAST_MISS_TRUST, Settings, TrackerModel
 from rayfix_codegen.storage import Array
 
 Rehearsal = list[tuple[RadioMap, Tracks]]
@@ -20,7 +20,7 @@ RADIO_CHOICES = {
     "resting_memory_s": (1.0, 2.0, 4.0, 10.0),
     "caution": (0.3, 0.5, 0.7, 1.0),
     "trust": (0.25, 0.45, 0.7, 1.0),
-    "miss_trust": (0.1, 0.3, 0.6, 1.0),
+    "miss_trust": (LEAST_MISS_TRUST, 0.3, 0.6, 1.0),
 }
 MOTION_CHOICES = {
     "speed_m_s": (0.8, 1.2, 1.6),
@@ -51,8 +51,8 @@ def tune(
 ) -> TrackerModel:
     held_out = tuning_tracks(fitted, 2 * walks.levels.shape[1], rng)
     if fitted.levels is None:
-        # Tuning would only fit the textbook to itself. It doesn't know the radios' range, so silence says little.
-        return replace(model, settings=replace(model.settings, miss_trust=RADIO_CHOICES["miss_trust"][0]))
+        # Tuning would only fit the textbook to itself.
+        return replace(model, settings=replace(model.settings, miss_trust=LEAST_MISS_TRUST))
     simulated = [(model.map, walks)]
     later = [(radio_map, aged(tracks, rng)) for radio_map, tracks in held_out]
     model = _best(model, RADIO_CHOICES, [simulated, later] if later else [simulated], lambda done: progress(0.6 * done))
