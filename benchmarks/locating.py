@@ -6,6 +6,7 @@ python benchmarks/locating.py      with RAYFIX_SITES set
 import json
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +36,10 @@ def main(folder):
     model, readings, figures = rayfix.train(site, folds=0), crowd(site), {}
     readings.to_csv(folder / "crowd.csv", index=False)
     for name, source in ("file", folder / "crowd.csv"), ("data_frame", readings):
-        started_s = cpu_s()
+        started = np.array([time.perf_counter(), cpu_s()])
         model.locate(source)
-        figures[f"readings_per_s_from_a_{name}"] = round(len(readings) / (cpu_s() - started_s))
+        per_s, per_cpu_s = len(readings) / ([time.perf_counter(), cpu_s()] - started)
+        figures[name] = {"readings_per_s": round(per_s), "readings_per_cpu_s": round(per_cpu_s)}
     print(json.dumps(figures))
 
 

@@ -51,6 +51,7 @@ def test_the_c_gives_numpys_fixes(site, method, monkeypatch):
     visits = Visits.of(Stream(("p", "q", "r"), 6, periods, tags, anchors, rssi, HealthChanges(*changes)), 10)
     model = trained(site, method)
     monkeypatch.setattr(locating, "BLOCK_FIXES", 300)
+    monkeypatch.setattr(locating, "FIXES_PER_THREAD", 700)
     expected = visits.follow(model.stepper(), np.int32)
     assert len(np.unique(expected, axis=0)) > 10
     np.testing.assert_array_equal(locating.run_compiled(model.program, visits), expected)

@@ -1,7 +1,10 @@
 """From the visits in a file of readings to their fixes."""
 
 import logging
+import os
 from collections.abc import Iterator
+from itertools import pairwise
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
@@ -21,6 +24,8 @@ OPERATIONS_PER_COMPILATION = 8000
 OPERATIONS_PER_FIX = 1
 """What each further tag in a step costs it."""
 MANY_LOOK_UPS = 10_000
+FIXES_PER_THREAD = 60_000
+"""Fewer take little longer than another thread takes to load the program."""
 BLOCK_FIXES = 4096
 CHUNK_FIXES = 100_000
 SLOWLY = "locating slowly, with NumPy, as the model's C can't run on this computer: %s"
@@ -58,16 +63,23 @@ def _gains_from_compiling(program: Program, visits: Visits) -> bool:
 
 
 def run_compiled(program: Program, visits: Visits) -> Array:
+    """Share the visits of a long file among the processor's cores."""
     from rayfix_codegen.wasm import CompiledProgram
 
-    compiled, count = CompiledProgram(program), len(visits.period)
-    afresh = np.zeros(count, bool)
+    count = len(visits.period)
+    afresh, numbers = np.zeros(count, bool), np.empty((count, 5), np.int32)
     afresh[visits.bounds[:-1]] = True
-    numbers = np.empty((count, 5), np.int32)
-    for start in range(0, count, BLOCK_FIXES):
-        stop = min(start + BLOCK_FIXES, count)
-        rssi, up = visits.heard(start, stop), visits.up(np.arange(start, stop))
-        numbers[start:stop] = compiled.run(afresh[start:stop], rssi=rssi, up=up)["fix"]
+
+    def follow(compiled: CompiledProgram, first: int, end: int) -> None:
+        for start in range(first, end, BLOCK_FIXES):
+            stop = min(start + BLOCK_FIXES, end)
+            rssi, up = visits.heard(start, stop), visits.up(np.arange(start, stop))
+            numbers[start:stop] = compiled.run(afresh[start:stop], rssi=rssi, up=up)["fix"]
+
+    threads = min(os.cpu_count() or 1, count // FIXES_PER_THREAD + 1)
+    edges = np.unique(visits.bounds[np.searchsorted(visits.bounds, np.linspace(0, count, threads + 1))])
+    with ThreadPool(threads) as pool:  # unlike an executor's, its threads don't hold up Ctrl-C
+        pool.starmap(follow, [(CompiledProgram(program), *rows) for rows in pairwise(edges)])
     return numbers
 
 
