@@ -20,7 +20,7 @@ const TAKERS = {
 };
 let stream = null;
 let timer = null;
-let surveyRevision = null;
+let surveyKey = null;
 
 export function connect() {
   disconnect();
@@ -101,8 +101,13 @@ function takeStatus(status) {
   if (status.erasures !== state.status.erasures) connect();
   Object.assign(state, { status, clockOffset: status.time - Date.now() / 1000 });
   if (status.site_revision !== state.revision) loadSite();
-  if (status.survey.revision !== surveyRevision && needsSurvey()) loadSurvey();
+  if (keyOf(status.survey) !== surveyKey && needsSurvey()) loadSurvey();
   dropOldVisitors();
+}
+
+// The revision stands still during a timed recording, so what is loaded then may be newer than it says.
+function keyOf({ revision, recording }) {
+  return `${revision} ${Boolean(recording)}`;
 }
 
 // Where the site draws no floor, only the survey can say which part of the plane to show.
@@ -119,12 +124,12 @@ const loadSite = oneAtATime(async () => {
 });
 
 export const loadSurvey = oneAtATime(async () => {
-  surveyRevision = state.status.survey.revision;
+  surveyKey = keyOf(state.status.survey);
   try {
     Object.assign(state, { survey: await get("survey"), surveyProblem: null });
   } catch (refusal) {
     Object.assign(state, { survey: null, surveyProblem: refusal.message });
-    if (!refusal.status) surveyRevision = null;
+    if (!refusal.status) surveyKey = null;
   }
   changed();
 });
