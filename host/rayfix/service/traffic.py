@@ -1,6 +1,7 @@
 """Gather a session's readings, and keep of them only the anonymous traffic that learning needs."""
 
 import logging
+import math
 import threading
 import time
 from array import array
@@ -36,16 +37,18 @@ class _Round:
         self._times, self._rssi_dbm = array("d"), array("h")
         self._tags: list[str] = []
         self._anchors: list[str] = []
-        self._health: list[tuple[float, str, str]] = []
+        self._health: dict[tuple[float, str], str] = {}
         self._down: set[str] = set()
 
     def __len__(self) -> int:
         return len(self._times)
 
-    def add(self, readings: list[Reading], down: set[str], now: float) -> None:
+    def add(self, readings: list[Reading], down: set[str]) -> None:
+        """Readings come late, so a change of health is dated from the reading before these, and not by the clock."""
         if len(self) >= MOST_READINGS:
             return
-        self._health += [(now, anchor, "down" if anchor in down else "up") for anchor in down ^ self._down]
+        since = self._times[-1] if self._times else -math.inf
+        self._health |= {(since, anchor): "down" if anchor in down else "up" for anchor in down ^ self._down}
         self._down = down
         if readings:
             times, tags, anchors, rssi_dbm = zip(*readings, strict=True)
@@ -59,7 +62,9 @@ class _Round:
         readings = pd.DataFrame(dict(zip(Reading._fields, columns, strict=True)))
         if not self._health:
             return readings
-        health = pd.DataFrame(self._health, columns=["time", "anchor", "health"])
+        first = readings["time"].min()
+        changes = [(max(since, first), anchor, state) for (since, anchor), state in self._health.items()]
+        health = pd.DataFrame(changes, columns=["time", "anchor", "health"])
         return pd.concat([health, readings], ignore_index=True)
 
 
@@ -91,7 +96,7 @@ class TrafficStore(Output):
         anchors, listed = self._state.equipment.anchors.copy(), set(site.anchor_ids)
         down = listed - {name for name, anchor in anchors.items() if anchor.listening_since < NEVER}
         readings = [record for record in records if type(record) is Reading and record.anchor in listed]
-        current.add(readings, down, self._state.now())
+        current.add(readings, down)
         if time.monotonic() >= current.began + self._round_periods * site.period:
             self._end_round()
         if time.monotonic() >= self._save_at and (self._unsaved or (self.path.exists() and not self.walked_s)):
@@ -127,7 +132,7 @@ class TrafficStore(Output):
         return self._state.site
 
     def _load(self) -> Traffic | None:
-        """A file that can't be read is set aside, or nothing would be learnt until somebody noticed."""
+        """Return the file's traffic. Set aside one that can't be read, or nothing would be learnt from then on."""
         try:
             return Traffic.load(self.path) if self.path.exists() else None
         except RayfixError as error:
