@@ -160,12 +160,12 @@ class Station:
             self.learner.review()
 
     def _finish_adopting(self) -> None:
-        """Or the gateway might be left stopped, or with another model than the file's."""
+        """Wait for a change of model, or the gateway might be left stopped, or with another than the file's."""
         if (job := self.jobs.latest) and job.name in ("adopt", "return"):
             self.jobs.wait()
 
     def _forget_erased(self) -> None:
-        """What `rayfix erase` or retention has taken out of the log mustn't live on in memory."""
+        """Drop from memory the tags that `rayfix erase` or retention has taken out of the log."""
         inode_before, self._log_inode = self._log_inode, self._log.path.stat().st_ino
         before, self.logged_tags = self.logged_tags, self.history.tags()
         erasures_before, self._logged_erasures = self._logged_erasures, self.history.erasures()

@@ -72,6 +72,8 @@ class Training:
                 if kind == "error":
                     raise RayfixError(*details)
                 report(*details)
+            if self._is_cancelled:  # it may have finished meanwhile
+                raise RayfixError("cancelled")
             if process.wait():
                 raise RayfixError(f"training ended with status {process.returncode}: the computer may be out of memory")
 

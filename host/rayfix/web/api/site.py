@@ -61,7 +61,7 @@ def _read(station: Station) -> dict[str, Any]:
 
 
 def _displaced(site: Site) -> list[str]:
-    """A damaged record mustn't lock the page. Training names it."""
+    """List the anchors to ask about. A damaged record gives none, so that the page opens: training names it."""
     try:
         return list(displaced_anchors(site))
     except RayfixError:
