@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import math
 import re
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from urllib.parse import urlencode
 from pydantic import TypeAdapter
 
 from rayfix.records import Fix
+from rayfix.service.learner import Pace
 from rayfix.service.station import Station
 from rayfix.sources import LogOptions, SourceOptions
 from rayfix.web.access import access_for
@@ -28,6 +30,7 @@ QUIET_CHROMIUM = [
     "--disable-component-update",
     "--disable-sync",
 ]
+NEVER_UNASKED = Pace(first_wait_s=math.inf, longest_wait_s=math.inf)
 PATIENCE_MS = 120_000
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 SHAPES = {(one.method, one.path): TypeAdapter(one.answer) for one in ENDPOINTS if not isinstance(one.answer, str)}
@@ -101,9 +104,13 @@ def fix(tag, x, y, zone="kitchen", age=0, floor="1"):
     return Fix(time.time(), tag, x, y, floor, zone, 1.0, age)
 
 
-def station_in(folder, source=None, **options):
-    """With no `source`, a gateway on the host: never a board that happens to be plugged in."""
-    return Station(folder, source or SourceOptions(no_board=True), LogOptions(folder / "log.db"), **options)
+def station_in(folder, source=None, pace=NEVER_UNASKED, **options):
+    """With no `source`, a gateway on the host: never a board that happens to be plugged in.
+
+    With no `pace`, it trains nothing by itself, however long a loaded machine takes over the test.
+    """
+    source = source or SourceOptions(no_board=True)
+    return Station(folder, source, LogOptions(folder / "log.db"), pace=pace, **options)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,7 @@
 import shutil
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +11,15 @@ from support.radio_boards import Boards
 from support.sites import small_site
 from support.tools import eventually
 from support.web import Visitor, chromium, served, station_in
+
+_browsing = ExitStack()
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    """A server in this process notices an edit and writes its log sooner, which tests often wait for."""
+    monkeypatch.setattr("rayfix.service.station.TICK_S", 0.15)
+    monkeypatch.setattr("rayfix.log.writer.COMMIT_EVERY_S", 0.1)
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +35,22 @@ def trained(trained_template, tmp_path):
     return shutil.copytree(trained_template, tmp_path / "small")
 
 
-@pytest.fixture(scope="module")
+@cache
+def _shared_browser():
+    return _browsing.enter_context(chromium())
+
+
+@pytest.fixture
 def browser():
-    with chromium() as browser:
-        yield browser
+    return _shared_browser()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """One browser serves a row of this folder's tests. Playwright's event loop mustn't stay for the others."""
+    if not nextitem or nextitem.path.parent != Path(__file__).parent:
+        _shared_browser.cache_clear()
+        _browsing.close()
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ from rayfix.records import Event, Health, Reading
 from rayfix.service import training
 from rayfix.service.learner import Pace
 from rayfix.service.model_store import ModelFile
+from rayfix.service.traffic import TrafficStore
 from rayfix.site.editing import save_site, site_data
 from rayfix.site.links import write_links
 from rayfix.site.loading import validate_site
@@ -35,10 +36,12 @@ from support.broker import Listener, Mosquitto
 from support.radios import FLAGS, address
 from support.sites import small_plan
 from support.tools import eventually
+from support.wards import Ward
 from support.web import served, station_in
 
 EAGER = Pace(round_periods=1, first_wait_s=0, niceness=0)
 ON_REQUEST = replace(EAGER, first_wait_s=math.inf)
+READERS = ["a1", "a2", "a5"]
 RULES = [{"when": "leave", "zone": "kitchen"}, {"when": "enter", "zone": "study"}]
 
 
@@ -61,6 +64,11 @@ def template(tmp_path_factory):
 def home(template, tmp_path):
     """A site with a model that had no survey, and the traffic of some minutes."""
     return shutil.copytree(template, tmp_path / "home")
+
+
+def with_lesson(model, *changes):
+    lesson, notes = Lesson(60, 1, changes, (2, 3, "1"), np.zeros(0)), tuple(one.message for one in changes)
+    return replace(model, locator=replace(model.locator, lesson=lesson, notes=notes))
 
 
 def post(server):
@@ -140,6 +148,16 @@ def test_what_is_kept_is_anonymous_needs_no_raw_readings_and_is_backed_up(home, 
         assert all(array.max() < 1000 for array in arrays.values() if array.dtype.kind in "fiu" and array.size)
 
 
+def test_an_anchor_that_is_down_is_so_for_readings_that_come_late(tmp_path):
+    ward = Ward()
+    ward.after(1, (Health, "a6", False))
+    store = TrafficStore(tmp_path, ward.state, round_periods=120)
+    store.write([])
+    store.write([Reading(ward.now - 2, "t1", "a1", -50)])
+    store.close()
+    assert Traffic.load(store.path).up[0, 0].tolist() == [True] * 5 + [False]
+
+
 def test_switched_off_it_gathers_and_learns_nothing(home):
     (home / "traffic.npz").unlink()
     save_site(home, site_data(load_site(home)) | {"learning": False})
@@ -176,31 +194,34 @@ def test_an_anchor_that_moves_with_no_survey_is_asked_about_and_its_traffic_set_
     assert Traffic.of(load_site(home), home / "traffic.npz").up.any(axis=(0, 1)).tolist() == [False, *[True] * 5]
 
 
-def test_an_edited_site_is_trained_again_unasked_but_not_at_the_cost_of_what_was_learnt(home, tmp_path):
-    site, path = load_site(home), home / "model.rayfix"
-    note_places(site)
-    (first := train(site, no_survey=True, board="unix", unlabelled=home / "traffic.npz")).save(path)
-    (home / "traffic.npz").rename(tmp_path / "traffic.npz")
+def test_an_edited_site_is_trained_again_unasked(home):
+    note_places(site := load_site(home))
     data = site_data(site)
     data["anchors"][0] |= {"x": 8, "y": 4}
     save_site(home, data)
+    with served(station_in(home)) as server:
+        assert "(anchors). The server will soon train it again" in server.get("status")["advice"]
+    with served(station_in(home, pace=EAGER)) as server:
+        eventually(lambda: not server.get("status")["advice"])
+    model = load_model(home / "model.rayfix")
+    assert model.site.anchors[0].x == 8
+    assert not set(model.locator.lesson.stretches) & set(Traffic.load(home / "traffic.npz").checksums), "a1 is left out"
+
+
+def test_an_edit_does_not_cost_what_was_learnt_from_traffic_that_is_gone(home, monkeypatch):
+    (home / "traffic.npz").unlink()
+    unlearnt = load_model(path := home / "model.rayfix")
+    (learnt := with_lesson(unlearnt)).save(path)
+    save_site(home, site_data(load_site(home)) | {"tag_height": 0.5})
+    monkeypatch.setattr(training.Training, "run", lambda *_: unlearnt)
     with served(station_in(home, pace=EAGER)) as server:
         eventually(lambda: "no better model" in learning(server)["message"])
-    assert load_model(path).hash == first.hash
-    (tmp_path / "traffic.npz").rename(home / "traffic.npz")
-    with served(station_in(home, pace=ON_REQUEST)) as server:
-        assert "(anchors). The server will soon train it again" in server.get("status")["advice"]
-        server.send("learn")
-        eventually(lambda: not server.get("status")["advice"])
-    after = load_model(path)
-    assert (after.site.anchors[0].x, after.board) == (8, "unix")
-    assert not set(after.locator.lesson.stretches) & set(first.locator.lesson.stretches), "a1's levels are left out"
+    assert load_model(path).hash == learnt.hash
 
 
 def test_a_changed_reader_is_named_once_and_as_on_the_map(home, visit):
-    model, message = load_model(home / "model.rayfix"), "Anchors a1 and a2 have changed places."
-    lesson = Lesson(60, 1, (AnchorChange("a1", "swapped", message),), (2, 3, "1"), np.zeros(0))
-    replace(model, locator=replace(model.locator, lesson=lesson, notes=(message,))).save(home / "model.rayfix")
+    swap = AnchorChange("a1", "swapped", "Anchors a1 and a2 have changed places.")
+    with_lesson(load_model(home / "model.rayfix"), swap).save(home / "model.rayfix")
     data = site_data(load_site(home))
     data["anchors"][1]["name"] = "Front door"
     save_site(home, data)
@@ -239,8 +260,9 @@ def test_a_model_of_another_method_or_another_survey_is_left_alone(trained, temp
 def test_learning_is_nice_and_gives_way_to_training_which_takes_in_the_traffic(home, monkeypatch):
     started, start = [], training.subprocess.Popen
 
-    def spy(*arguments, **options):
-        started.append(start(*arguments, **options))
+    def spy(command, **options):
+        """The first never ends by itself."""
+        started.append(start(command if started else ["cat"], **options))
         return started[-1]
 
     monkeypatch.setattr(training.subprocess, "Popen", spy)
@@ -255,7 +277,7 @@ def test_a_gateway_is_flashed_with_no_event_or_alert_unless_its_network_would_ch
     air, events = mixed_boards(), []
     boards.senders["keys"] = lambda: (address(1), FLAGS, air.readings_at(1.5, 4))
     port = flash_model(home / "model.rayfix", boards.plug("a1"), FlashOptions(radio=RadioOptions("a1", site=home)))
-    for name in "a2", "a5":
+    for name in READERS[1:]:
         flash_role(home, "reader", boards.plug(name), FlashOptions(radio=RadioOptions(anchor=name)))
     subscribers = [lambda records: events.extend(one for one in records if isinstance(one, Event))]
     with served(station_in(home, SourceOptions([port]), pace=ON_REQUEST, subscribers=subscribers)) as server:
@@ -264,13 +286,13 @@ def test_a_gateway_is_flashed_with_no_event_or_alert_unless_its_network_would_ch
             tag = server.station.state.tags.by_name.get("keys")
             return tag and tag.fix and tag.fix.time >= tag.settles_at
 
-        eventually(lambda: is_settled() and server.station.state.tags.by_name["keys"].zone == "kitchen")
+        eventually(lambda: is_settled() and events and events[-1][2:] == ("enter", "kitchen"))
         before = events.copy(), server.get("alerts")
         server.send("learn")
         learnt = eventually(lambda: runs_a_learnt_model(server))
         eventually(is_settled)
         assert (events, server.get("alerts")) == before
-        assert [row["anchor"] for row in server.get("anchors") if row["state"] == "up"] == ["a1", "a2", "a5"]
+        eventually(lambda: [row["anchor"] for row in server.get("anchors") if row["state"] == "up"] == READERS)
 
         server.edit(network={"gateway_anchor": "a1", "port": 19_999})
         assert "flash it once yourself" in server.run_job("model/return")["message"]

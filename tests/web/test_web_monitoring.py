@@ -47,7 +47,8 @@ def test_the_metrics_count_what_flows_and_what_is_dropped_and_name_nobody(quiet,
     os.utime(station.models.path, (time.time() - 86_400,) * 2)
     late = fix("margaret", 1, 2)._replace(time=time.time() - 100)
     quiet.tell(late, *[Reading(time.time(), "margaret", anchor, -60)] * 3)
-    figures = eventually(lambda: (found := scrape(quiet))["rayfix_fix_delay_seconds_count"] and found)
+    eventually(lambda: scrape(quiet)["rayfix_fix_delay_seconds_count"])
+    figures = scrape(quiet)  # that one may have read the counters before they were raised
     assert (figures["rayfix_readings_total"], figures["rayfix_fixes_total"]) == (3, 1)
     assert [figures[f"rayfix_fix_delay_seconds_bucket {limit}"] for limit in (60.0, 600.0)] == [0, 1]
     assert 86_400 <= figures["rayfix_model_age_seconds"] < 87_000

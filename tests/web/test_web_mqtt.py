@@ -7,6 +7,7 @@ import pytest
 from rayfix import load_model, load_site
 from rayfix.outputs import mqtt
 from rayfix.records import Contact, Reading
+from rayfix.service.training import Training
 from rayfix.site.editing import save_site, site_data
 from rayfix.sources import SourceOptions
 from support.broker import Listener, Mosquitto
@@ -24,7 +25,7 @@ def server(trained, broker):
     """It starts before its broker, as it may after a power cut."""
     with served(station_in(trained, SourceOptions(on_host=trained / "model.rayfix", mqtt=broker.url))) as server:
         server.edit(tags=[{"id": "cat"}, {"id": "dog", "name": "Rex"}])
-        eventually(lambda: server.station.supervisor.target.depends_on[1])
+        eventually(lambda: any(run.tags for run in server.station.state.equipment.runs()))
         yield server
 
 
@@ -54,11 +55,11 @@ def test_tags_are_located_with_no_broker_and_its_nodes_are_down_while_it_is_away
         return next(row["state"] for row in server.get("anchors") if row["anchor"] == "a2") == state
 
     eventually(hear_directly)
-    assert "Can't reach the MQTT broker" in server.get("status")["problem"]
+    assert "Can't reach the MQTT broker" in eventually(lambda: server.get("status")["problem"])
     for _ in range(2):
         with broker, Listener(broker) as node:
             eventually(lambda: node.publish("espresense/devices/dog/a2", {"rssi": -60.5}) or node_is("up"))
-            assert server.get("status")["problem"] is None
+            eventually(lambda: server.get("status")["problem"] is None)
         eventually(lambda: node_is("down"))
         assert "Lost the MQTT broker" in server.get("status")["problem"]
     assert (
@@ -93,12 +94,18 @@ def test_a_gateway_that_is_missing_at_the_start_is_an_alert_on_the_broker(traine
         assert eventually(lambda: heard.json_on("rayfix/small/alerts"))[0]["kind"] == "gateway_silent"
 
 
-def test_training_is_for_the_computer_and_can_be_cancelled(server, broker, trained):
-    model = trained / "model.rayfix"
+def test_training_is_for_the_computer_and_can_be_cancelled(server, broker, trained, monkeypatch):
+    model, run = trained / "model.rayfix", Training.run
     before = model.read_bytes()
+
+    def run_until_cancelled(training, report):
+        return run(training, lambda *news: report(*news) or eventually(lambda: training._is_cancelled))
+
     with broker, Listener(broker) as heard:
-        assert server.send("train")["can_cancel"]
-        eventually(lambda: server.get("status")["job"]["message"] != "Starting")
+        with monkeypatch.context() as patch:
+            patch.setattr(Training, "run", run_until_cancelled)
+            assert server.send("train")["can_cancel"]
+            eventually(lambda: server.get("status")["job"]["message"] != "Starting")
         assert server.send("cancel")["state"] == "cancelled" and model.read_bytes() == before
         assert server.run_job("train")["state"] == "done"
         assert load_model(model).board == "unix"

@@ -71,6 +71,7 @@ def test_a_newcomer_gets_from_an_empty_folder_to_a_moving_dot(tmp_path, monkeypa
         boards.senders["neighbour"] = lambda: (address(2), FLAGS, {"a1": -85})
         arguments = "serve", home, "--log", home / "log.db", "--port", boards.plug("gateway")
         with command_serving(tmp_path / "messages", *arguments) as server:
+            server.edit(learning=False)  # or a slow newcomer would find the model trained already
             user = visit(server.url)
             draw_site(user, draw_plan(tmp_path / "floor.png"))
             for anchor in load_site(home).anchors:

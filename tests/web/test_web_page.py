@@ -40,8 +40,8 @@ def test_the_demo_shows_people_walking(tmp_path, visit):
         expect(user.page.locator("#header")).to_contain_text("Simulated")
         expect(user.panel).to_contain_text("5 tags")
         expect(user.panel).to_contain_text(re.compile(r"At the start\d\.\d\d m"))
-        before = server.get("tags")[0]
-        eventually(lambda: math.dist(*((fix["x"], fix["y"]) for fix in (before, server.get("tags")[0]))) > 2)
+        before = {fix["tag"]: (fix["x"], fix["y"]) for fix in server.get("tags")}
+        eventually(lambda: any(math.dist(before[fix["tag"]], (fix["x"], fix["y"])) > 2 for fix in server.get("tags")))
 
 
 def test_live_stale_and_away_tags_and_a_down_anchor_look_different(quiet, visit):
@@ -190,7 +190,7 @@ def test_a_survey_by_touch_goes_on_with_the_tab_closed_and_can_be_undone(walking
     assert read_survey(load_site(trained))["x"].between(1.9, 2.1).all()
     user.press("Undo the last")
     expect(user.panel).to_contain_text("0places")
-    walking.station.session.publish(Averaging(time.time(), 600))
+    walking.station.recorder([Averaging(time.time(), 600)])
     user.touch((2, 2))
     expect(user.page.locator("#overlay")).to_contain_text("The anchors settle for 600 s")
 

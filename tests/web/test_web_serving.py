@@ -103,7 +103,7 @@ def test_old_fixes_are_deleted_with_no_gateway_and_a_shared_server_prints_its_li
     options = "--port", tmp_path / "unplugged", "--keep-days", 30, "--allow-host", "https://map.example"
     with command_serving(tmp_path / "messages", "serve", trained, *options) as server:
         token = Secrets(trained).get("web", "token")
-        assert len(server.get("history/fixes", token=token)) == 1
+        eventually(lambda: len(server.get("history/fixes", token=token)) == 1)
         assert "no port" in server.get("status", token=token)["gateway"]["message"]
     messages = (tmp_path / "messages").read_text()
     assert f"https://map.example/?token={token}" in messages and "\N{FULL BLOCK}" in messages
