@@ -12,11 +12,14 @@ from score import read, score
 import rayfix
 from rayfix_codegen.ops.dense import Dense
 
+SITES = ("cetc", "guelph", "hcxy", "library", "tetam")
+"""Those whose surveys have positions."""
+
 
 def main(sites):
     logging.disable(logging.WARNING)
     print("| Trial | Method | Weights, bits | Float, m | Integer, m | Added |\n|---|---|---|---|---|---|")
-    for folder in sorted(path.parent for path in sites.glob("*/site.toml")):
+    for folder in (sites / name for name in SITES):
         for method in ("cascade", "mlp"):
             model = rayfix.train(rayfix.load_site(folder), method)
             bits = ", ".join(op.weights.dtype[3:] for op in model.program.ops if isinstance(op, Dense))
