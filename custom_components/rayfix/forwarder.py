@@ -16,7 +16,7 @@ from homeassistant.helpers.json import json_bytes
 
 from .const import DOMAIN
 from .scanners import describe_scanners
-from .site import Site, Wanted
+from .site import STALE_S, Site, Wanted
 
 logger = logging.getLogger(__name__)
 
@@ -94,9 +94,11 @@ class Forwarder:
 
     async def _publish(self, topic: str, items: list[Any]) -> None:
         """While the broker is away, which the MQTT integration reports, what is due is dropped: it would be stale."""
-        with suppress(HomeAssistantError):
-            for payload in _payloads(items):
-                await mqtt.async_publish(self._hass, topic, payload)
+        # A message that is under way as the MQTT integration reloads is never confirmed.
+        with suppress(HomeAssistantError, TimeoutError):
+            async with asyncio.timeout(STALE_S):
+                for payload in _payloads(items):
+                    await mqtt.async_publish(self._hass, topic, payload)
 
 
 def _payloads(items: list[Any]) -> Iterator[bytes]:

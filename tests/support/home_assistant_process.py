@@ -162,7 +162,7 @@ async def main():
     await house.hass.async_stop()
 
 
-logging.basicConfig(level=logging.WARNING)
+logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s, in %(taskName)s: %(message)s")
 sys.addaudithook(keep_to_loopback)
 replace = partial(patch, new_callable=AsyncMock)
 with (
