@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from rayfix import load_site
 from rayfix.records import Reading
 from rayfix.site.editing import save_site, site_data
+from rayfix.site.secrets import Secrets
 from rayfix.site.survey import read_survey
 from support.sites import small_plan
 from support.tools import eventually
@@ -265,3 +266,10 @@ def test_the_picker_holds_still_tells_beacons_apart_and_takes_a_typed_id(server,
     user.type("Name of the tag", "cat")
     expect(user.panel).to_contain_text("2 tags")
     assert load_site(home).tags[1].mac == "c3:00:00:12:34:56"
+    user.type("Id of a tag", f"irk:{(key := 'ec' * 16)}")
+    user.type("Name of the tag", "phone")
+    expect(user.panel).to_contain_text("3 tags")
+    assert Secrets(home).section("irks") == {"phone": key} and key not in (home / "site.toml").read_text()
+    for tag, irk, complaint in ("Cat", "ab" * 16, "already called"), ("watch", "ab", "isn't an IRK"):
+        body = {"tag": tag, "irk": irk, "revision": server.get("site")["revision"]}
+        assert complaint in server.request("POST", "/api/site/irk", body).json()["error"]

@@ -7,12 +7,14 @@ from pydantic import BaseModel, BeforeValidator
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
+from rayfix.enrolment.enrolling import enrol_irk
 from rayfix.enrolment.nearby import typed_keys
 from rayfix.errors import RayfixError
 from rayfix.service.station import Station
 from rayfix.site.changes import Move
 from rayfix.site.fields import Name
 from rayfix.site.loading import draft_site
+from rayfix.site.lookup import tag_named
 from rayfix.site.moves import displaced_anchors
 from rayfix.site.schema import Site
 from rayfix.site.steps import Dependents, edit_site, explain_move, undo_step
@@ -41,6 +43,12 @@ class _Moved(BaseModel):
     anchor: Name
     moved: bool
     """True if its reader was moved, and false if only the drawing was wrong."""
+
+
+class _Irk(BaseModel):
+    tag: Name
+    irk: str
+    revision: str
 
 
 class _Typed(BaseModel):
@@ -92,6 +100,15 @@ def _moved(station: Station, body: _Moved) -> dict[str, Any]:
     return _read(station) | asdict(done)
 
 
+def _add_by_irk(station: Station, body: _Irk) -> dict[str, Any]:
+    """List a phone or watch, and keep its identity resolving key with the secrets."""
+    with station.sites.editing(body.revision):
+        if tag_named(site := station.sites.site, body.tag) in site.tags:
+            raise RayfixError(f"a tag is already called {body.tag!r}: choose another name, or remove that one")
+        enrol_irk(site, body.tag, body.irk)
+        return _read(station)
+
+
 def _nearby(station: Station) -> object:
     """Listen for radios that the site doesn't list, and give those heard so far."""
     return station.nearby.listen(station.site)
@@ -124,6 +141,7 @@ ENDPOINTS = [
     Endpoint("PUT", "/api/site", _save, answers.EditedSite),
     Endpoint("POST", "/api/site/undo", _undo, answers.EditedSite),
     Endpoint("POST", "/api/site/moved", _moved, answers.EditedSite),
+    Endpoint("POST", "/api/site/irk", _add_by_irk, answers.SavedSite),
     Endpoint("GET", "/api/plan", _picture, "image/*"),
     Endpoint("POST", "/api/plan", _upload, answers.Picture),
     Endpoint("POST", "/api/nearby", _nearby, answers.Candidates),

@@ -4,10 +4,11 @@ import { h } from "../dom.js";
 import { anchorName, changed, setting, state, toast } from "../state.js";
 import { form, sentence } from "../widgets.js";
 import { hasOwnReaders } from "./boards.js";
-import { edit } from "./saving.js";
+import { addByIrk, edit } from "./saving.js";
 
 const LISTEN_EVERY_MS = 1500;
 const MOST_REMEMBERED = 1000;
+const PHONE_HINT = "A phone or watch changes its address. Type irk: and then its identity resolving key.";
 // Rows keep the order in which they came, and stay when their radio goes, so that none moves under a finger.
 const view = { rows: new Map(), heard: [], typed: "", chosen: null, problem: null };
 let timer = null;
@@ -23,7 +24,7 @@ export function stopListening() {
 }
 
 export function picker() {
-  return view.chosen ? nameForm() : [idForm(), heading(), nearbyList()];
+  return view.chosen ? nameForm() : [idForm(), h("small", PHONE_HINT), heading(), nearbyList()];
 }
 
 async function listen() {
@@ -41,6 +42,7 @@ async function listen() {
 function idForm() {
   const oninput = ({ target }) => setting(view, { typed: target.value })();
   const choose = async ({ id }) => {
+    if (/^\s*irk:/i.test(id)) return setting(view, { chosen: { label: "A phone or watch", irk: id } })();
     const { keys } = await send("POST", "nearby/typed", { id });
     const unknowable = keys.id && hasOwnReaders();
     const warning = unknowable && "readers know a tag only by its MAC address, or its iBeacon or Eddystone identity";
@@ -116,8 +118,9 @@ function nameForm() {
 }
 
 async function follow({ name }) {
-  const { keys, label } = view.chosen;
-  await edit((site) => site.tags.push(keys.id ? { ...keys, name: name.trim() } : { id: name.trim(), ...keys }));
+  const { keys, label, irk } = view.chosen;
+  if (irk) await addByIrk(name.trim(), irk);
+  else await edit((site) => site.tags.push(keys.id ? { ...keys, name: name.trim() } : { id: name.trim(), ...keys }));
   view.rows.delete(label);
   setting(view, { chosen: null, typed: "" })();
 }

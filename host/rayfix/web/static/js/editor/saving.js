@@ -46,6 +46,11 @@ export function explainMove(anchor, moved) {
   return inTurn("Not saved", async () => setSite(await send("POST", "site/moved", { anchor, moved })));
 }
 
+/** List a phone or watch by its identity resolving key, which is no part of the site. */
+export function addByIrk(tag, irk) {
+  return inTurn("Not saved", () => save("POST", "site/irk", { tag, irk, revision: state.revision }));
+}
+
 /** What can be undone also changes with the survey, which leaves the site's revision as it is. */
 export function reloadSite() {
   return inTurn("Not loaded", async () => setSite(await get("site")));
