@@ -193,6 +193,11 @@ def test_unix_times_are_read_in_any_unit(tmp_path, first, second):
     assert read(saved(tmp_path, READINGS.replace("1700000000.25", first).replace("1700000001.5", second))) == ROWS
 
 
+def test_a_tag_is_one_however_its_accent_is_encoded(tmp_path):
+    text = READINGS.replace("keys", "Zo\u00eb", 1).replace("keys", "Zoe\u0308")
+    assert len({row[1] for row in read(saved(tmp_path, text))}) == 1
+
+
 def test_a_title_may_give_the_unit_of_times_from_any_epoch(tmp_path):
     assert read(saved(tmp_path, "time_ms,a\n250,-50\n")) == [(0.25, "tag", "a", -50)]
 

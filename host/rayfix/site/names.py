@@ -18,9 +18,14 @@ def mac_key(name: str) -> str:
     return re.sub(r"[^0-9a-f]", "", name.lower()) if is_mac(name) else name
 
 
+def exact_key(name: str) -> str:
+    """Also join each accent to its letter, as macOS doesn't."""
+    return unicodedata.normalize("NFC", mac_key(name))
+
+
 def loose_key(name: str) -> str:
     """Also ignore case, spacing, and the zeros that a spreadsheet adds to a number or takes from it."""
-    key = unicodedata.normalize("NFC", " ".join(mac_key(name).split())).casefold()
+    key = " ".join(exact_key(name).split()).casefold()
     return number[1] if (number := _NUMBER.fullmatch(key)) else key
 
 

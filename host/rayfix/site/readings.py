@@ -10,7 +10,7 @@ from rayfix import limits
 from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells, recode
 from rayfix.site.headers import column_key
-from rayfix.site.names import Names, mac_key
+from rayfix.site.names import Names, exact_key
 from rayfix.site.scans import readings_of_scans
 from rayfix.site.tables import TableSource, open_table, typed_columns
 from rayfix.site.time_units import check_days, check_milliseconds, check_resolution
@@ -79,9 +79,9 @@ def clean_readings(rows: pd.DataFrame, cells: Cells, anchors: Sequence[str], tag
 
 
 def one_spelling(names: list[str], listed: Sequence[str]) -> list[str]:
-    """Spell each MAC address one way: as in `listed`, or else as it first comes in `names`."""
-    spellings = {mac_key(name): name for name in reversed([*listed, *names])}
-    return [spellings[mac_key(name)] for name in names]
+    """Spell each MAC address and accent one way: as in `listed`, or else as it first comes in `names`."""
+    spellings = {exact_key(name): name for name in reversed([*listed, *names])}
+    return [spellings[exact_key(name)] for name in names]
 
 
 def _check_rssi_unit(rows: pd.DataFrame, cells: Cells) -> None:
