@@ -118,6 +118,7 @@ def test_outputs_that_fail_or_hang_stop_neither_the_log_nor_the_alerts_nor_each_
 ):
     class Hanging(Output):
         name = "The hanging output"
+        takes_readings = True  # which soon fill its queue
 
         def write(self, records):
             if records:

@@ -208,7 +208,7 @@ def test_devices_that_fit_a_pattern_are_offered_from_the_broker(tmp_path, monkey
         "md:0059:8": {},
         "node:hall": {"name": "Hall"},
     }
-    monkeypatch.setattr("rayfix.importers.espresense.devices.LISTEN_S", 1)
+    monkeypatch.setattr("rayfix.importers.espresense.devices.LISTEN_S", 0)
     with Mosquitto(tmp_path) as broker, Listener(broker) as nodes, caplog.at_level(logging.INFO):
         for device, fields in reports.items():
             nodes.publish(f"espresense/devices/{device}/hall", {"id": device, "rssi": -60, **fields}, retain=True)
