@@ -93,7 +93,7 @@ class Forwarder:
             await self._publish("rayfix/scanners", list(self._scanners.values()))
 
     async def _publish(self, topic: str, items: list[Any]) -> None:
-        """While the broker is away, which the MQTT integration reports, what is due is dropped: it would be stale."""
+        """Publish the items, or drop them while the broker is away: they would be stale by its return."""
         # A message that is under way as the MQTT integration reloads is never confirmed.
         with suppress(HomeAssistantError, TimeoutError):
             async with asyncio.timeout(STALE_S):

@@ -47,7 +47,10 @@ class Wanted:
 
 
 class Site:
-    """Home Assistant passes on every packet only by address, so a beacon's address is found first, then followed."""
+    """Collects the packets that one site wants.
+
+    Home Assistant passes on every packet only by address, so a beacon's address is found first, then followed.
+    """
 
     def __init__(self, hass: HomeAssistant) -> None:
         self.answered_at = MONOTONIC_TIME()
@@ -121,13 +124,13 @@ class Site:
         return info.address in self._followed and info.source.upper() in self._wanted.anchors and has_signal(info)
 
     def _reading(self, info: BluetoothServiceInfoBleak) -> dict[str, Any]:
-        """A beacon's other frames have no `tag`. They may be sent at another power, and serve only for its battery."""
+        """Return a plain reading. A beacon's other frames get no `tag`, as they may be sent at another power."""
         wanted = self._wanted
         tag = wanted.addresses.get(info.address) or wanted.beacons.get(self._find_beacon(info) or b"")
         return _packet(info) | {"anchor": wanted.anchors[info.source.upper()], "tag": tag}
 
     def _take_rotating(self, now: float) -> list[str]:
-        """Only rayfix has the keys, so it is asked about each new address, and about all of them now and then."""
+        """Return the addresses for rayfix, which has the keys, to resolve: new ones, and now and then all."""
         if self._wanted.rotating and now >= self._ask_at:
             self._ask_at = now + ASK_AGAIN_S
             self._rotating.update(info.address for info in self._present() if may_rotate(info))

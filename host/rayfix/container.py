@@ -29,7 +29,7 @@ _open = build_opener(ProxyHandler({})).open  # Docker passes on the host's proxy
 def main(arguments: list[str]) -> None:
     port = os.environ.get("RAYFIX_PORT", PORT)
     if arguments == ["health"]:
-        sys.exit(_illness(port))
+        sys.exit(_health_fault(port))
     if arguments and (not arguments[0].startswith("-") or arguments[0] in ("--help", "--version")):
         _run(arguments)
     site = Path(os.environ.get("RAYFIX_SITE", "home"))
@@ -45,8 +45,8 @@ def _run(arguments: list[str]) -> None:
     os.execv(sys.executable, [sys.executable, "-P", "-m", "rayfix", *arguments])
 
 
-def _illness(port: str) -> str | None:
-    """Say what a restart might cure. A site that has no model yet, or whose readers are off, is well."""
+def _health_fault(port: str) -> str | None:
+    """Return a fault that a restart might cure. Having no model yet, or the readers off, is none."""
     try:
         _open(f"http://127.0.0.1:{port}/healthz", timeout=TIMEOUT_S).close()
     except HTTPError as answer:
@@ -89,7 +89,7 @@ def _wait_for_broker(token: str) -> tuple[str, str | None]:
 
 
 def _hand_over(site: Path, name: str) -> None:
-    """If this is root, as in the add-on, whose folders are root's: give the site to the user, and become that user."""
+    """Give the site to the user and become that user, if this is root, as it is in the add-on."""
     import pwd
 
     if os.geteuid():

@@ -93,6 +93,11 @@ def test_bad_readings_are_counted_and_named_and_limits_hold(server, monkeypatch)
     assert post(server, GOOD)[0] == 429
 
 
+def test_a_site_that_lists_no_tags_says_why_its_readings_are_ignored(server, caplog):
+    server.edit(tags=[])
+    eventually(lambda: server.request("POST", "/api/readings", GOOD) and "no tags are listed" in caplog.text)
+
+
 def test_a_beacons_battery_comes_from_its_telemetry_once_a_minute():
     recogniser, address = Recogniser([Tag(**tag) for tag in TAGS], {}), bytes.fromhex("c30000000001")
 

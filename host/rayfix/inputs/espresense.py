@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class Espresense(Input):
-    """It listens once a gateway has named its anchors, or for the editor of a site that has none yet."""
+    """Listens to the nodes once a gateway has named its anchors, or at once for the editor of an empty site."""
 
     def __init__(self, session: Session, broker: Broker) -> None:
         self._session, self._broker = session, broker

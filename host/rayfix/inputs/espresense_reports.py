@@ -20,7 +20,7 @@ class Report(NamedTuple):
 
 
 class HeldReports:
-    """A report stands until the next is clearly late. Taken for a packet, it would leave seconds of false silence.
+    """Repeats each report until the next is clearly late, so that the seconds between aren't taken for silence.
 
     A mean describes the middle of its window, so it is carried forward along its trend to the time that it was sent.
     """

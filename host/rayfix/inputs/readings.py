@@ -42,7 +42,7 @@ class NoGatewayError(RayfixError):
 
 
 def _hexadecimal(sizes: range | tuple[int, ...], expected: str) -> BeforeValidator:
-    """The refusal doesn't quote the text, which may be a passer-by's."""
+    """Parse hexadecimal of one of these sizes. The refusal doesn't quote the text, which may be a passer-by's."""
 
     def parse(text: object) -> bytes:
         with contextlib.suppress(ValueError):
@@ -93,7 +93,10 @@ class Receipt:
 
 
 class Intake:
-    """One for each way in, so that the dispatcher never waits for a request. Any thread may call `take`."""
+    """Checks readings, and feeds the listed tags' to the session. Any thread may call `take`.
+
+    Each input has its own, so that the dispatcher never waits for a request.
+    """
 
     def __init__(self, session: Session, name: str) -> None:
         self._session, self._name = session, name
@@ -129,6 +132,8 @@ class Intake:
                     self.refuse(str(error), anchor)
                     if len(receipt.errors) < MOST_NAMED:
                         receipt.errors.append(f"reading {number}: {error}" if items is message else str(error))
+        if receipt.unlisted and not self._tags:
+            self.warn("no tags are listed, so readings are ignored: add yours to the site's [[tags]]")
         # A gateway that also has readers calls every other anchor down.
         known, heard = self._session.state.equipment.anchors, {reading.anchor for reading in readings}
         revived = [Health(now, name, True) for name in heard if name in known and not known[name].is_reported_up]

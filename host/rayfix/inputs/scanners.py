@@ -30,7 +30,7 @@ ADDRESSES_A_TAG = 16
 
 
 def _usable(name: object) -> str | None:
-    """Home Assistant allows names that a site doesn't. Such a one is left out, and its scanner still works."""
+    """Return the name, or None if a site couldn't hold it."""
     return name.strip() if isinstance(name, str) and not name_fault(name.strip()) else None
 
 
@@ -59,7 +59,7 @@ _REPORTS, _ADDRESSES, _IN_RANGE = TypeAdapter(list[_Report]), TypeAdapter(list[A
 
 
 class Scanners(Input):
-    """It answers each report with what it wants, so nothing is published on a broker that has no such integration."""
+    """Answers each of the integration's reports with what the site wants, and takes the readings that follow."""
 
     def __init__(self, session: Session, broker: Broker) -> None:
         self._session, self._broker = session, broker
@@ -143,7 +143,7 @@ class Scanners(Input):
         return report.up and time.monotonic() < self._reports[report.address][1] + SILENT_S
 
     def _tell_health(self, is_due: bool) -> None:
-        """A gateway that has just started is told again."""
+        """Feed the anchors' health on a change, and when due, since a gateway may have just started."""
         up = {anchor: self._is_up(self._reports[address][0]) for address, anchor in self._anchors.items()}
         if up and (up != self._up or is_due):
             self._session.feed(Health(time.time(), *item) for item in up.items())

@@ -26,7 +26,7 @@ MOST_LISTED = 20
 
 
 class HomeAssistant(Output):
-    """States change with the room, not with each fix, which would flood Home Assistant's recorder."""
+    """Announces the entities, and publishes their states on a change: each fix would flood the recorder."""
 
     name = "Home Assistant"
 
@@ -131,7 +131,7 @@ class HomeAssistant(Output):
             self._broker.publish(topic, json.dumps(config), retain=True)
 
     def _take_battery(self, battery: Battery) -> None:
-        """A tag may send its percentage and its voltage in separate frames."""
+        """Merge it with what is known, since a tag may send its percentage and its voltage in separate frames."""
         if battery.tag in self._told:
             known = {key: value for key, value in battery._asdict().items() if value is not None}
             self._batteries[battery.tag] = self._batteries.get(battery.tag, battery)._replace(**known)
@@ -159,7 +159,7 @@ class HomeAssistant(Output):
                 self._publish(name, AWAY)
 
     def _has_listened(self) -> bool:
-        """Before its first fix could come, a tag isn't known to be away."""
+        """Say whether the anchors have listened long enough for an unheard tag to be called away."""
         return self._state.now() >= self._state.equipment.listening_since + REPEAT_S
 
     def _roomless(self, fix: Fix) -> str:

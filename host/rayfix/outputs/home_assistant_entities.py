@@ -25,7 +25,10 @@ _ALERT_EVENT = "{{ dict(value_json, event_type='raised' if value_json.active els
 
 @dataclass(frozen=True)
 class Entities:
-    """Whereabouts are unavailable while no anchor listens. Alerts and health tell of just that, so they only expire."""
+    """Builds one site's discovery messages.
+
+    Whereabouts are unavailable while no anchor listens. Alerts and health report that outage, so they only expire.
+    """
 
     site: str
 
@@ -111,7 +114,7 @@ class Entities:
         return self._configs(key := self._key(tag), self._device(key, name), entities)
 
     def _configs(self, key: str, device: dict[str, Any], entities: Configs) -> Configs:
-        """`entities` are by their component, followed by a word where a device has several of that component."""
+        """Return a device's messages. The keys of `entities` are COMPONENT, or COMPONENT/WORD where it has several."""
         configs = {}
         for kind, own in entities.items():
             component, _, word = kind.partition("/")
@@ -130,7 +133,7 @@ class Entities:
         return {"identifiers": [key], "name": name, "manufacturer": "rayfix"}
 
     def _key(self, *names: str) -> str:
-        """Home Assistant allows few characters in an id. The hash keeps apart names that differ only in others."""
+        """Return an id of the characters that Home Assistant allows. A hash keeps apart names that differ in others."""
         digest = hashlib.sha256("\n".join([self.site, *names]).encode()).hexdigest()[:8]
         return re.sub(r"[^A-Za-z0-9_-]", "_", "_".join(["rayfix", self.site, *names, digest]))
 

@@ -124,7 +124,7 @@ def merge_spellings(column: "pd.Series[Any]", known: Sequence[str] = ()) -> "pd.
 
 
 def _are_rounded(seconds: "pd.Series[float]") -> "pd.Series[bool]":
-    """A time may be round by chance, but then exact ones lie beside it."""
+    """Mark the times that were rounded. One that is round by chance has exact ones beside it."""
     is_round = (seconds >= EPOCH_SECONDS[0]) & (seconds % 10 == 0)
     exact = np.sort(seconds[~is_round].to_numpy())
     is_alone: Array = np.searchsorted(exact, seconds - 60) == np.searchsorted(exact, seconds + 60)

@@ -67,7 +67,7 @@ class Layout:
 
 
 def read_layout(table: pd.DataFrame, cells: Cells, choices: ColumnChoices, anchors: Sequence[str] = ()) -> Layout:
-    """With a site's `anchors`, the table needs no places, and its other anchors are ignored."""
+    """Give each column its role. With a site's `anchors`, no places are needed, and other anchors are ignored."""
     titles, names = list(table.columns), Names(anchors)
     ignored = dict.fromkeys(_matching(titles, choices.ignore, cells), "as asked")
     asked = _matching(titles, choices.anchors, cells) or [title for title in titles if names.index(title) >= 0]

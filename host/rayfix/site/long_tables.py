@@ -57,7 +57,7 @@ def naming_titles(table: pd.DataFrame, anchor: str) -> list[str]:
 
 
 def _rssi_title(titled: list[str], signals: list[str]) -> str | None:
-    """A title alone will do where no values look right, so that what is wrong with them gets said."""
+    """Return the one column of RSSI. If no values look right a title will do, so that their fault gets named."""
     found = [title for title in titled if title in signals or not signals]
     return found[0] if found else signals[0] if len(signals) == 1 else None
 
@@ -100,7 +100,7 @@ def _wide_or_long(cells: Cells, anchor: str, signals: list[str]) -> RayfixError:
 
 
 def _tag_title(table: pd.DataFrame, titles: list[str], anchor: str) -> str | None:
-    """Another radio's column is the tag, unless it only says more about the anchor."""
+    """Return another radio's column, unless it only says more about the anchor."""
     per_anchor = table.groupby(anchor, observed=True)
     radios = (title for title in titles if radio_rank(title) == 1 and title not in naming_titles(table, anchor))
     tags = (title for title in radios if table[title].nunique() == 1 or per_anchor[title].nunique().median() > 1)
@@ -108,7 +108,7 @@ def _tag_title(table: pd.DataFrame, titles: list[str], anchor: str) -> str | Non
 
 
 def _refuse_lists(cells: Cells, unused: list[str]) -> None:
-    """In mac1, rssi1, mac2, rssi2, a column of RSSI is no one anchor's."""
+    """Refuse mac1, rssi1, mac2, rssi2, where a column of RSSI belongs to no one anchor."""
     numbered = [title for title in unused if re.search(r"\d", title) and radio_rank(re.sub(r"\d", "", title)) in (0, 1)]
     if len(numbered) > 1 and all(re.search("mac|id|addr", title_key(title)) for title in numbered):
         raise RayfixError(

@@ -19,18 +19,18 @@ def mac_key(name: str) -> str:
 
 
 def exact_key(name: str) -> str:
-    """Also join each accent to its letter, as macOS doesn't."""
+    """Return `mac_key`, with each accent joined to its letter."""
     return unicodedata.normalize("NFC", mac_key(name))
 
 
 def loose_key(name: str) -> str:
-    """Also ignore case, spacing, and the zeros that a spreadsheet adds to a number or takes from it."""
+    """Return a key that also ignores case, spacing, and the zeros that a spreadsheet adds to a number or drops."""
     key = " ".join(exact_key(name).split()).casefold()
     return number[1] if (number := _NUMBER.fullmatch(key)) else key
 
 
 class Names:
-    """An exact spelling always matches. Another one does if only one name fits it."""
+    """Finds a name in a list: by its exact spelling, or by another if only one name fits that."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = {name: index for index, name in enumerate(names)}

@@ -42,7 +42,7 @@ def read_readings(
 
 
 def _holds_scans(titles: Sequence[str], anchors: Names, lone: bool) -> bool:
-    """A table of readings that lacks a column is no table of scans: with no `tag`, its tags would merge."""
+    """Say whether it is a table of scans. Readings that only lack `tag` aren't, as their tags would merge."""
     keys = set(map(column_key, titles))
     if not keys.issuperset(READING_COLUMNS) and any(anchors.index(title) >= 0 for title in titles):
         return True

@@ -85,7 +85,7 @@ class Scans:
         return merge_spellings(names)
 
     def _scan_numbers(self, places: pd.DataFrame) -> Array:
-        """A scan's rows share their labels, and name no anchor twice."""
+        """Return each row's scan, in a long table. A scan's rows share their labels, and name no anchor twice."""
         labels = {role: column for role in ("tag", "scan", "time") if (column := self.column(role)) is not None}
         if "time" in labels and ("scan" in labels or labels["time"].duplicated().mean() < 1 / 3):
             del labels["time"]  # each row has a time of its own

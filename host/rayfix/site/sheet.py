@@ -29,7 +29,7 @@ def csv_lines(rows: Iterable[Sequence[str]], delimiter: str, ending: str = "\n")
 
 
 class Sheet:
-    """Its rows are indexed by line, as those of `read_table` are."""
+    """A CSV file's cells, with the rows indexed by line, as those of `read_table` are."""
 
     def __init__(self, path: Path) -> None:
         file = open_csv(path)

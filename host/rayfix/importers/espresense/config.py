@@ -91,7 +91,7 @@ class Config(Entry):
 
 
 def read_config(path: Path) -> Config:
-    """No message quotes the file, which may hold a password."""
+    """Read and check the file. No message quotes it, since it may hold a password."""
     if path.stat().st_size > limits.SITE_FILE_BYTES:
         raise RayfixError(f"{path} is larger than the limit of {limits.SITE_FILE_BYTES >> 20} MB")
     try:

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def site_from_espresense(folder: Path, path: Path, mqtt: str | None = None, choose: Chooser = lambda _: True) -> Site:
-    """With the broker's URL, `choose` is offered each device that fits one of the file's patterns."""
+    """Write the site. With the broker's URL, `choose` is offered each device that fits one of the file's patterns."""
     config = read_config(path)
     refuse_to_overwrite(folder)
     data = {"name": name_of(folder), "away_after": config.away_timeout, **building_of(config)}

@@ -73,7 +73,7 @@ def with_anchors_rooms(study: Study) -> Study:
 
 
 def fit_nearest_room(site: Site, options: Options) -> NearestRoom:
-    """Some anchor must name its zone."""
+    """Return the model that goes by the anchors' rooms alone. Some anchor must name its zone."""
     zones = anchor_rooms(site)
     rooms = np.unique(zones[zones >= 0])
     notes = [

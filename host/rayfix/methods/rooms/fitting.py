@@ -55,7 +55,7 @@ ALONE = (2.0, 16.0)
 
 
 def fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Rooms:
-    """Every sample must have a zone."""
+    """Train the largest classifier that fits the board, and judge it by folds. Every sample must have a zone."""
     progress("Learning the rooms", 0.0)
     samples, rng = whole_periods(samples), np.random.default_rng(options.seed)
     surveyed = np.unique(samples.zone)

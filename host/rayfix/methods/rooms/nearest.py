@@ -41,7 +41,7 @@ class Scoring(Stored):
     """Which of a classifier's logits each room takes."""
 
     def ops(self, listener: Listener, labels: Array, logits: Buffer | None = None) -> list[Op]:
-        """`labels` has each room's floor and zone. `logits` are in steps of SCORE_DB."""
+        """Return what chooses the room. `labels` has each one's floor and zone. `logits` are in steps of SCORE_DB."""
         hold, period_s, anchors = listener.hold, listener.period_s, len(self.anchor_zones)
         rows = {zone: row for row, zone in enumerate(labels[:, 1].tolist()) if zone >= 0}
         owners = table("anchor_rooms", "int16", np.array([rows.get(zone, -1) for zone in self.anchor_zones.tolist()]))
@@ -75,7 +75,7 @@ class Scoring(Stored):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NearestRoom(StagedLocator):
-    """It has no core: nothing is learnt, so all of it is integer operations."""
+    """Chooses the room by its anchors alone. Nothing is learnt, so it has no floating-point core."""
 
     name = "nearest room"
 
