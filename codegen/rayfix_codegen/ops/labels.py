@@ -1,6 +1,6 @@
 """Give an item the label whose inputs are strongest, and change it only on accumulated evidence.
 
-Envelopes and scores are in sixteenths of a level. A resting item's runs weigh a quarter of a moving one's.
+Envelopes and scores are in sixteenths of a level.
 """
 
 from dataclasses import dataclass
@@ -10,17 +10,11 @@ import numpy as np
 from rayfix_codegen.ops.levels import ABSENT
 from rayfix_codegen.ops.rest import FRACTION_BITS, MEAN_TICKS
 from rayfix_codegen.program import Buffer, Ints, Memory, Op
-from rayfix_codegen.storage import Array
 
 FINE_BITS = 8
 """An envelope is kept in 256ths of a level, so that a slow decay isn't rounded away."""
 LARGEST_LEAD = 1 << 14
 """It keeps the products within 32 bits."""
-
-
-def _weight(moving: Array) -> Array:
-    weight: Array = 64 + (3 * moving >> 2)
-    return weight
 
 
 @dataclass(frozen=True)
@@ -36,20 +30,20 @@ class FollowEnvelopes(Op):
     silence: Buffer
     moving: Buffer
     tick: int
-    """After n ticks of this many runs with no value, a moving item's envelope has fallen by about n² / 16."""
+    """After n ticks of this many runs with no value, an envelope has fallen by about n² / 20, or n² / 64 at rest."""
     missed: Buffer
     """State: the runs since each input had a value, while others had. A silence counts as at most one tick."""
     envelopes: Buffer
     """State: each less ABSENT, or 0."""
 
     def run(self, memory: Memory) -> None:
-        heard, weight = memory[self.count] != 0, _weight(memory[self.moving])
+        heard, fall = memory[self.count] != 0, 8 + (memory[self.moving] >> 4)
         value = (memory[self.values].astype(np.int32) - ABSENT << FINE_BITS) * memory[self.live]
         before, runs = memory[self.envelopes].astype(np.int32), np.minimum(memory[self.silence] + 1, self.tick)
         missed = np.minimum(memory[self.missed] + runs, 255) * (value == 0)
         gain = np.where(value < before, 16 + (7 * memory[self.moving] >> 4), 128 + (memory[self.moving] >> 1))
         followed = np.where(before == 0, value, before + ((value - before) * gain >> 8))
-        fallen = np.maximum(before - (missed * runs * weight >> 3) // self.tick**2, 0)
+        fallen = np.maximum(before - missed * runs * fall // self.tick**2, 0)
         memory[self.envelopes] = np.where(heard, np.where(value, followed, fallen), before)
         memory[self.missed] = np.where(heard, missed, memory[self.missed])
 
@@ -59,7 +53,7 @@ class FollowEnvelopes(Op):
     ) -> None:
         if count[0] == 0:
             return
-        weight = 64 + (3 * moving[0] >> 2)
+        fall = 8 + (moving[0] >> 4)
         runs = min(silence[0] + 1, tick)
         for index in range(len(values)):
             value = ((values[index] - ABSENT) << FINE_BITS) * live[index]
@@ -71,7 +65,7 @@ class FollowEnvelopes(Op):
                     value = before + ((value - before) * gain >> 8)
             else:
                 missed[index] = min(missed[index] + runs, 255)
-                value = before - (missed[index] * runs * weight >> 3) // (tick * tick)
+                value = before - missed[index] * runs * fall // (tick * tick)
             envelopes[index] = max(value, 0)
 
 
@@ -170,9 +164,10 @@ class AccumulateLeads(Op):
 
     count: Buffer
     silence: Buffer
-    moving: Buffer
     scores: Buffer
     margin: Buffer
+    weight: Buffer
+    """What this run counts for, in 256ths."""
     most_runs: int
     """A run after a silence stands for the silent ones too, up to this many in all."""
     threshold: int
@@ -186,7 +181,7 @@ class AccumulateLeads(Op):
 
     def run(self, memory: Memory) -> None:
         heard, before, scores = memory[self.count] != 0, memory[self.chosen], memory[self.scores]
-        weight = _weight(memory[self.moving]) * np.minimum(memory[self.silence] + 1, self.most_runs)
+        weight = memory[self.weight] * np.minimum(memory[self.silence] + 1, self.most_runs)
         leads = scores - np.take_along_axis(scores, np.maximum(before - 1, 0), axis=1) - memory[self.margin]
         leads -= 2 * (scores.max(axis=1, keepdims=True) - scores)
         evidence = np.maximum(memory[self.evidence] + (leads.clip(-LARGEST_LEAD, LARGEST_LEAD) * weight >> 8), 0)
@@ -199,12 +194,12 @@ class AccumulateLeads(Op):
 
     @staticmethod
     def kernel(
-        count: Ints, silence: Ints, moving: Ints, scores: Ints, margin: Ints, most_runs: int, threshold: int,
+        count: Ints, silence: Ints, scores: Ints, margin: Ints, weight: Ints, most_runs: int, threshold: int,
         labels: Ints, evidence: Ints, chosen: Ints, point: Ints,
     ) -> None:  # fmt: skip
         held = max(chosen[0] - 1, 0)
         if count[0]:
-            weight = (64 + (3 * moving[0] >> 2)) * min(silence[0] + 1, most_runs)
+            share = weight[0] * min(silence[0] + 1, most_runs)
             top = scores[0]
             for number in range(len(scores)):
                 top = max(top, scores[number])
@@ -214,7 +209,7 @@ class AccumulateLeads(Op):
                 total = scores[number]
                 if chosen[0]:
                     lead = total - scores[held] - margin[0] - 2 * (top - total)
-                    total = evidence[number] + (max(-LARGEST_LEAD, min(lead, LARGEST_LEAD)) * weight >> 8)
+                    total = evidence[number] + (max(-LARGEST_LEAD, min(lead, LARGEST_LEAD)) * share >> 8)
                     evidence[number] = max(total, 0)
                 if number == 0 or total > highest:
                     highest = total

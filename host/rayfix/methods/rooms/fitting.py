@@ -52,6 +52,8 @@ MOST_UNSURVEYED = 0.9
 WITH_ANCHORS = (6.0, 20.0)
 ALONE = (2.0, 16.0)
 """The margin in dB and the evidence in dB seconds. Logits that are added to anchors' levels vary more than alone."""
+RESTING_WEIGHT = 0.25
+"""Unlike the anchors' levels, the logits aren't smoothed for longer at rest."""
 
 
 def fit_rooms(site: Site, samples: Samples, options: Options, progress: Progress) -> Rooms:
@@ -122,7 +124,7 @@ def _trained(
         network=network,
         labels=room_labels(site, rooms),
         typical_inputs=rng.choice(examples, TYPICAL_ROWS),
-        scoring=None if decides_alone else Scoring(anchor_zones, margin_db, evidence_db_s, sources),
+        scoring=None if decides_alone else Scoring(anchor_zones, margin_db, evidence_db_s, sources, RESTING_WEIGHT),
     )
 
 

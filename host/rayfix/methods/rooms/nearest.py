@@ -39,6 +39,8 @@ class Scoring(Stored):
     evidence_db_s: float = EVIDENCE_DB_S
     sources: Array | None = None
     """Which of a classifier's logits each room takes."""
+    resting_weight: float = 1.0
+    """What time at rest counts for."""
 
     def ops(self, listener: Listener, labels: Array, logits: Buffer | None = None) -> list[Op]:
         """Return what chooses the room. `labels` has each one's floor and zone. `logits` are in steps of SCORE_DB."""
@@ -52,17 +54,19 @@ class Scoring(Stored):
         lowest, no_anchor = (round(db / SCORE_DB) for db in (LOWEST_DB, NO_ANCHOR_DB))
         margins_db = self.margin_db * np.interp(MOVING_STEPS, (0, 1), (RESTING_MARGIN, 1))
         margin = by_moving("lead_margin", "uint16", margins_db / SCORE_DB)
+        weight = by_moving("lead_weight", "uint16", 256 * np.interp(MOVING_STEPS, (0, 1), (self.resting_weight, 1)))
         return [
             FollowEnvelopes(hold.values, hold.live, COUNT, SILENCE, MOVING, tick, missed, envelopes),
             FavourRises(envelopes, COUNT, SILENCE, MOVING, tick, means, favoured),
             ScoreLabels(favoured, hold.live, owners, lowest, no_anchor, logits, sources, scores),
             margin,
+            weight,
             AccumulateLeads(
                 count=COUNT,
                 silence=SILENCE,
-                moving=MOVING,
                 scores=scores,
                 margin=margin.result,
+                weight=weight.result,
                 most_runs=max(round(LONGEST_STEP_S / period_s), 1),
                 threshold=round(self.evidence_db_s / period_s / SCORE_DB),
                 labels=table("room_labels", "int16", labels),
