@@ -98,6 +98,24 @@ def test_with_no_survey_a_replaced_reader_is_named_and_only_its_new_gain_counts(
     assert change_db[8] - np.median(change_db) == pytest.approx(10, abs=2)
 
 
+def test_with_no_survey_a_swapped_pair_is_named(simulator):
+    swapped = walks(simulator)[0].replace({"anchor": {"reader-02": "reader-08", "reader-08": "reader-02"}})
+    assert "reader-02 and reader-08 have changed places" in learnt(Study(SITE, None, seed=0).fitted(1.0), swapped)[1]
+
+
+def test_a_survey_of_one_point_is_no_ground_to_name_a_reader(simulator):
+    readings, survey = walks(simulator)[0], simulator.survey(dwell_s=6)
+    point = survey[(survey["x"] == survey["x"].iloc[0]) & (survey["y"] == survey["y"].iloc[0])]
+    assert named(learnt(Study(*load_samples(SITE, point), seed=0).fitted(1.0), readings)[0]) == set()
+
+
+def test_with_no_survey_a_second_radio_at_each_anchor_hardly_shrinks_the_radius():
+    twins = [anchor.model_copy(update={"id": f"{anchor.id}-5GHz"}) for anchor in SITE.anchors]
+    sites = SITE, SITE.model_copy(update={"anchors": [*SITE.anchors, *twins]})
+    single_m, double_m = (train(site, no_survey=True).locator.model.radius_m[0] for site in sites)
+    assert double_m > 0.9 * single_m
+
+
 def test_an_unchanged_building_gets_no_warning(simulator, surveyed):
     assert "Anchor" not in learnt(surveyed, walks(simulator)[0])[1]
 

@@ -15,7 +15,6 @@ from rayfix.methods.learning.traffic import Traffic
 from rayfix.methods.tracker.locator import Tracker
 from rayfix.model.model import Model
 from rayfix.model.training import load_samples, train
-from rayfix.site.moves import displaced_anchors
 from rayfix.site.schema import Site
 
 HELD_OUT = 4
@@ -50,7 +49,7 @@ def relearn(site: Site, current: Model, kept: Path, progress: Progress = no_prog
     assert isinstance(current.locator, Tracker)
     if current.survey_digest is not None and load_samples(site)[1].digest() != current.survey_digest:
         raise RayfixError("the model wasn't trained on the site's survey as it is now: train it again")
-    traffic, lesson = Traffic.of(_as_if_moved(site), kept), current.locator.lesson
+    traffic, lesson = Traffic.of(site, kept), current.locator.lesson
     unseen = np.flatnonzero(~np.isin(traffic.checksums, lesson.stretches if lesson else []))
     if len(judges := unseen[::-HELD_OUT]) < FEWEST_JUDGES:
         return None
@@ -64,10 +63,3 @@ def relearn(site: Site, current: Model, kept: Path, progress: Progress = no_prog
     old, new = current.locator.model.map, model.locator.model.map
     held_out = informative(site, new, traffic[np.sort(judges)])
     return model if len(held_out) >= FEWEST_JUDGES and is_better(site, old, [(new, Scans.of(held_out))]) else None
-
-
-def _as_if_moved(site: Site) -> Site:
-    """Mark as moved each anchor that is drawn elsewhere with no word on why, or its traffic would pull it back."""
-    displaced = displaced_anchors(site)
-    anchors = [one.model_copy(update={"moved": True}) if one.id in displaced else one for one in site.anchors]
-    return site.model_copy(update={"anchors": tuple(anchors)})

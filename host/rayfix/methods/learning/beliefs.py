@@ -21,6 +21,20 @@ LEAST_LIKELIHOOD = 1e-12
 BLIND_GROUPS = 4
 
 
+@dataclass(frozen=True)
+class Prior:
+    """What is assumed of a tag before its levels are seen."""
+
+    strength_db: float = STRENGTH_DB
+    resting_furniture: float = RESTING_FURNITURE
+
+
+USUAL = Prior()
+STRICT = Prior(STRENGTH_DB / 2, 1.0)
+"""To a map that is still being guessed, a weak tag sounds like one beyond the anchors. So it takes tags to be more
+alike than they are, and to rest on the likely floor."""
+
+
 @dataclass(frozen=True, eq=False)
 class Beliefs:
     cells: Array
@@ -31,12 +45,14 @@ class Beliefs:
     """Of each stretch: minus the log likelihood of its levels."""
 
     @classmethod
-    def of(cls, radio_map: RadioMap, scans: Scans, walker: Walker, strength_db: Array | None = None) -> "Beliefs":
+    def of(
+        cls, radio_map: RadioMap, scans: Scans, walker: Walker, strength_db: Array | None = None, prior: Prior = USUAL
+    ) -> "Beliefs":
         """`strength_db` is from an earlier round."""
-        match, walking = _Match(radio_map, scans), scans.walking
+        match, walking = _Match(radio_map, scans, prior), scans.walking
         if strength_db is None:
             strength_db = match.strength_db(_normalised(match.likelihood(0, STRENGTH_DB)[0]))
-        cells, costs = match.likelihood(strength_db * walking, np.where(walking, SWAY_DB, STRENGTH_DB))
+        cells, costs = match.likelihood(strength_db * walking, np.where(walking, SWAY_DB, prior.strength_db))
         costs -= np.where(walking, walker.smooth(cells, scans), np.log(cells.mean(axis=1)))
         cells = _normalised(cells)
         return cls(cells, match.strength_db(cells), scans.summed(costs))
@@ -68,8 +84,8 @@ def blind_beliefs(radio_map: RadioMap, scans: Scans, walker: Walker) -> Iterator
 class _Match:
     """Scans against cells. The errors are taken to be normal, which makes every sum a product of matrices."""
 
-    def __init__(self, radio_map: RadioMap, scans: Scans) -> None:
-        self.map, self.scans = radio_map, scans
+    def __init__(self, radio_map: RadioMap, scans: Scans, prior: Prior = USUAL) -> None:
+        self.map, self.scans, self.prior = radio_map, scans, prior
         self.variance = radio_map.noise.sigma_db**2
         self.heard = (np.sqrt(scans.heard) * radio_map.used).astype(np.float32)
         self.count = self.heard.sum(axis=1)
@@ -85,7 +101,7 @@ class _Match:
         furniture = -np.log(FURNITURE_SHARE + (1 - FURNITURE_SHARE) * grid.free)[:, None]
         share = trust / (2 * self.variance)
         of_scans = [heard * share, -2 * heard * levels * share, scans.missed * self.map.used * trust]
-        of_scans.append(np.where(scans.walking[:, None], trust / WALK_TRUST, RESTING_FURNITURE))
+        of_scans.append(np.where(scans.walking[:, None], trust / WALK_TRUST, self.prior.resting_furniture))
         of_cells = [expected**2, expected, missing, furniture]
         costs = np.hstack(of_scans, dtype=np.float32) @ np.hstack(of_cells, dtype=np.float32).T
         # In each cell, the tag's strength may be off by whatever suits that cell best, at a price.
@@ -101,7 +117,7 @@ class _Match:
     def strength_db(self, cells: Array) -> Array:
         scans, counted = self.scans, self.heard * np.minimum(self.scans.weight, 1)[:, None]
         excess_db = scans.summed((counted * (self.levels - cells @ self.expected)).sum(axis=1))
-        strength_db: Array = excess_db / (scans.summed(counted.sum(axis=1)) + self.variance / STRENGTH_DB**2)
+        strength_db: Array = excess_db / (scans.summed(counted.sum(axis=1)) + self.variance / self.prior.strength_db**2)
         return strength_db[scans.number]
 
 

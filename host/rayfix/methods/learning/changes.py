@@ -3,37 +3,29 @@
 From some moment on, a changed anchor's levels fit another map than its own, or its own with another gain.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rayfix.methods.learning import suspects
 from rayfix.methods.learning.beliefs import WALK_TRUST, Beliefs
 from rayfix.methods.learning.hearing import FEWEST_PIECES, Hearing, hearings
 from rayfix.methods.learning.scans import Scans
 from rayfix.methods.learning.walking import Walker
 from rayfix.methods.lesson import AnchorChange
-from rayfix.methods.radiomap.area import spacing_m
 from rayfix.methods.radiomap.field import View
 from rayfix.methods.radiomap.fitting import Fitted, textbook_losses_db
-from rayfix.methods.radiomap.stays import OTHER_FLOOR_M
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 
 FEWEST_ANCHORS = 5
 """With fewer, the others can't say where a tag is."""
 PASSES = 4
-SUSPECTS = 4
 MOST_PLACES = 400
-MISFIT = 1.8
-"""An anchor may be elsewhere if its levels' variance about its map is this many times the usual, and the least."""
 TRIED_STRETCHES = 40
 LIKELIER = 0.3
-"""It is, if that raises the log likelihood of the traffic by this much for each of its levels."""
-LEAST_MOVE_M = 3.0
-TEXTBOOK_DOUBT = 2.0
-"""Against a textbook, an antenna's pattern looks like a move. So it takes this many times the likelihood, and this
-many spacings of the anchors."""
+TEXTBOOK_LIKELIER = 0.7
+"""A suspect is elsewhere if that raises the traffic's log likelihood by this much for each of its levels."""
 EVIDENCE = 12.0
 """The log odds that a change of gain needs."""
 STEP_DB = 3.0
@@ -49,6 +41,11 @@ class _Change:
     gain_db: float = 0.0
     partner: int | None = None
     place: tuple[float, ...] | None = None
+
+    @classmethod
+    def of(cls, suspect: suspects.Suspect) -> "_Change":
+        own = suspect.hearing
+        return cls(own.anchor, own.since(suspect.piece), suspect.gain_db, suspect.partner, suspect.place)
 
     def in_map(self, site: Site, fitted: Fitted) -> Fitted:
         dbm, anchors = fitted.map.every_dbm, fitted.placement.anchors.copy()
@@ -99,16 +96,17 @@ def with_changes(site: Site, fitted: Fitted, scans: Scans) -> tuple[Fitted, Scan
     walker, some = Walker(grid, site.period), np.random.default_rng(0).permutation(grid.places)[:MOST_PLACES]
     places = np.insert(some, 3, np.median(fitted.placement.anchors[fitted.map.used, 3]), axis=1)
     place_dbm = np.column_stack([_path_dbm(site, fitted, place, grid.places) for place in places]).astype(np.float32)
-    if fitted.levels is None:  # a textbook knows no gains, so those that it lacks aren't changes
+    level_db = float(np.median(fitted.map.dbm.max(axis=0)[fitted.map.used]) - np.median(place_dbm.max(axis=0)))
+    if not fitted.is_well_surveyed:  # a textbook knows no gains, so those that it lacks aren't changes
         for change in _odd_gains(hearings(fitted.map, scans, walker, place_dbm)):
             excess_db = change.gain_db - np.copysign(NAMED_DB, change.gain_db)  # its shadows can explain the rest
             fitted = replace(change, gain_db=excess_db).in_map(site, fitted)
     for _ in range(PASSES):
         heard = hearings(fitted.map, scans, walker, place_dbm)
-        suspected = list(_suspected_moves(site, fitted, heard, places))
-        gains = [_likelier(site, fitted, scans, walker, *pair) for pair in suspected]
-        moved = max(gains, default=0) > LIKELIER
-        if not (changes := [suspected[np.argmax(gains)][0]] if moved else _changed_gains(fitted, heard)):
+        suspected = [*suspects.moves(fitted, heard, places, level_db), *suspects.swaps(fitted, heard)]
+        gains = [_likelier(site, fitted, scans, walker, suspect) for suspect in suspected]
+        moved = max(gains, default=0) > (LIKELIER if fitted.is_well_surveyed else TEXTBOOK_LIKELIER)
+        if not (changes := [_Change.of(suspected[np.argmax(gains)])] if moved else _changed_gains(fitted, heard)):
             break
         for change in changes:
             fitted, scans = change.in_map(site, fitted), change.in_scans(scans)
@@ -123,51 +121,15 @@ def _path_dbm(site: Site, fitted: Fitted, anchor: Array, places: Array) -> Array
     return dbm
 
 
-def _suspected_moves(
-    site: Site, fitted: Fitted, heard: list[Hearing], places: Array
-) -> Iterator[tuple[_Change, _Change]]:
-    """Yield moves and swaps of the anchors that fit worst, each with the mere change of gain that it must beat."""
-    anchors, scale = fitted.placement.anchors, np.array([1, 1, OTHER_FLOOR_M])
-    usual = np.median([own.variances[0, own.anchor] for own in heard] or [0])
-    misfits = sorted(((*_worst_since(own, usual), own) for own in heard), key=lambda found: -found[0])[:SUSPECTS]
-    for misfit, piece, own in misfits:
-        anchor, since = own.anchor, int(own.scan[piece]) if piece else 0
-        best = len(anchors) + int(own.variances[piece, len(anchors) :].argmin())
-        if min(misfit, own.variances[piece, anchor] / own.variances[piece, best]) < MISFIT:
-            continue
-        least_m, place = LEAST_MOVE_M, places[best - len(anchors)]
-        if not _knows_before(fitted, since):
-            least_m = max(least_m, TEXTBOOK_DOUBT * spacing_m(anchors[fitted.map.used, :3] * scale))
-        changes = [_Change(anchor, since, own.gain_db(best, piece), place=tuple(place))]
-        changes += [_Change(anchor, since, partner=other.anchor) for *_, other in misfits]
-        for change, where in zip(changes, [place, *(anchors[other.anchor] for *_, other in misfits)], strict=True):
-            if np.linalg.norm((where - anchors[anchor])[:3] * scale) > least_m:
-                yield change, _Change(anchor, since, own.gain_db(anchor, piece))
-
-
-def _knows_before(fitted: Fitted, since: int) -> bool:
-    """Whether a survey or older traffic shows how things were."""
-    return fitted.levels is not None or since > 0
-
-
-def _worst_since(own: Hearing, usual: float) -> tuple[float, int]:
-    """Return how many times the usual variance the anchor has had, and since which piece."""
-    misfit = own.variances[:, own.anchor] / usual
-    weight = own.weight_since[:, 0]
-    gain = np.log(own.variances[:, own.anchor] / own.variances.min(axis=1))
-    piece = int((weight * gain * (weight >= 2 * FEWEST_PIECES)).argmax())
-    piece *= piece >= FEWEST_PIECES
-    return float(misfit[piece]), piece
-
-
-def _likelier(site: Site, fitted: Fitted, scans: Scans, walker: Walker, change: _Change, rival: _Change) -> float:
+def _likelier(site: Site, fitted: Fitted, scans: Scans, walker: Walker, suspect: suspects.Suspect) -> float:
+    """Return the log likelihood, for each of the anchor's levels, by which it beats a mere change of gain."""
+    change = _Change.of(suspect)
+    rival = _Change(change.anchor, change.since, suspect.hearing.gains_db(suspect.piece)[change.anchor])
     later = scans.number >= scans.number[change.since]
     scans = scans[later & (scans.number % (len(np.unique(scans.number[later])) // TRIED_STRETCHES + 1) == 0)]
     after, before = (Beliefs.of(own.in_map(site, fitted).map, scans, walker).surprise.sum() for own in (change, rival))
     levels = scans.heard[:, change.anchor] @ np.where(scans.walking, WALK_TRUST, 1)
-    return float(
-        (before - after) / max(levels, FEWEST_PIECES) / (1 if _knows_before(fitted, change.since) else TEXTBOOK_DOUBT)
-    )
+    return float((before - after) / max(levels, FEWEST_PIECES))
 
 
 def _changed_gains(fitted: Fitted, heard: list[Hearing]) -> list[_Change]:
@@ -179,12 +141,12 @@ def _changed_gains(fitted: Fitted, heard: list[Hearing]) -> list[_Change]:
         for anchor, (since, step_db, odds) in steps.items()
         if odds > max(EVIDENCE, clearest / 3) and abs(step_db) > STEP_DB
     ]
-    return changes if changes or fitted.levels is None else _odd_gains(heard)
+    return changes if changes or not fitted.is_well_surveyed else _odd_gains(heard)
 
 
 def _odd_gains(heard: list[Hearing]) -> list[_Change]:
     """The tags' strength takes up what all anchors share."""
-    gains_db = [own.gain_db(own.anchor) for own in heard]
+    gains_db = [own.gains_db()[own.anchor] for own in heard]
     return [
         _Change(own.anchor, 0, gain_db)
         for own, gain_db in zip(heard, np.subtract(gains_db, np.median(gains_db or [0])).tolist(), strict=True)

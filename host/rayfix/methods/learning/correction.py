@@ -50,12 +50,11 @@ class Corrector:
     def __init__(self, site: Site, fitted: Fitted, weight: Array) -> None:
         """`weight` is a tally's: it shows where each anchor hears traffic."""
         self.map, places = fitted.map, fitted.map.places
-        if fitted.variances is None:
-            variances = np.full(field.SHAPES, field.TYPICAL_VARIANCE)
-            self.spread_db = TEXTBOOK_SPREAD_DB
-        else:
-            variances, self.spread_db = SURVEY_CHANGE * fitted.variances, SURVEYED_SPREAD_DB
-        variances[:2] = GAIN_DB**2, 0
+        known, variances = fitted.surveyed_share, np.full(field.SHAPES, field.TYPICAL_VARIANCE)
+        if fitted.variances is not None:
+            variances += known * (SURVEY_CHANGE * fitted.variances[: field.SHAPES] - variances)
+        self.spread_db = TEXTBOOK_SPREAD_DB + known * (SURVEYED_SPREAD_DB - TEXTBOOK_SPREAD_DB)
+        variances[:2] = 0
         self.reach = _reach(places, weight.max(axis=1))
         modes = int(np.clip(MOST_NUMBERS // (len(places) * self.map.used.sum()), *MODES))
         self.bases = {
@@ -63,7 +62,8 @@ class Corrector:
             for anchor in np.flatnonzero(self.map.used).tolist()
         }
 
-    def corrected(self, tallied: Array) -> RadioMap:
+    def corrected(self, tallied: Array, detail: float = 1.0) -> RadioMap:
+        """`detail` scales the processes' variance."""
         terms = len(self.spread_db)
         normal, moments, solved = np.diag(self.spread_db**-2), np.zeros(terms), {}
         for anchor, basis in self.bases.items():
@@ -73,7 +73,7 @@ class Corrector:
             rows *= np.sqrt(1 / (LEVEL_VARIANCE / weight + CELL_VARIANCE))[:, None]
             shared, own = slice(1 + terms), slice(1 + terms, None)
             products = (rows.T @ rows).astype(float)
-            precision = products[own, own] + np.eye(basis.shape[1] - terms)
+            precision = products[own, own] + np.diag([GAIN_DB**-2, *[1 / detail] * (basis.shape[1] - terms - 1)])
             solved[anchor] = cho_solve(cho_factor(precision, check_finite=False), products[own, shared])
             left = products[shared, shared] - products[shared, own] @ solved[anchor]
             normal, moments = normal + left[1:, 1:], moments + left[1:, 0]
@@ -99,12 +99,13 @@ def _reach(places: Array, weight: Array) -> Array:
 
 
 def _basis(view: View, variances: Array, weight: Array, modes: int) -> Array:
-    """Return [places, terms + modes]: the terms of path loss, then the process's strongest modes where it is heard."""
+    """Return a column for each term of path loss, the gain, and the process's strongest modes where it is heard."""
+    fixed = [view.terms, np.ones((len(view.terms), 1))]
     audible = np.flatnonzero(weight > LEAST_WEIGHT / 10)
     if not len(audible):
-        return view.terms.astype(np.float32)
+        return np.hstack(fixed, dtype=np.float32)
     spots = np.random.default_rng(0).permutation(audible)[: 2 * modes]
     between = field.covariance(variances, view, view[spots])
     values, vectors = eigh(between[spots])
     kept = np.flatnonzero(values > 1e-4 * values[-1])[-modes:]
-    return np.hstack([view.terms, between @ (vectors[:, kept] / np.sqrt(values[kept]))], dtype=np.float32)
+    return np.hstack([*fixed, between @ (vectors[:, kept] / np.sqrt(values[kept]))], dtype=np.float32)

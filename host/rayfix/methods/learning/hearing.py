@@ -21,6 +21,8 @@ FEWEST_SPOTS = 8
 RATES = (0.6, 1.5)
 """How much steeper than a map the levels may fall."""
 LEAST_VARIANCE = 2.0
+NEAR_DB = 20.0
+"""A tag is near an anchor where its map is within this much of its loudest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Hearing:
     """One anchor's, in pieces, oldest first."""
 
     anchor: int
+    passes: Array
+    """The scans at which a tag was near its place, whether or not it heard them."""
     scan: Array
     """The first of each piece."""
     spot: Array
@@ -54,26 +58,51 @@ class Hearing:
     def weight_since(self) -> Array:
         return np.cumsum(self.weight[::-1])[::-1, None]
 
-    def gain_db(self, which: int, since: int = 0) -> float:
-        """Return how much louder than that map the pieces from this one on are."""
-        return float(np.average((self.dbm - self.expected_dbm[:, which])[since:], weights=self.weight[since:]))
+    def since(self, piece: int) -> int:
+        """Return the first scan after a change at this piece. One at the first is older than all the traffic."""
+        return int(self.scan[piece]) if piece else 0
+
+    def misfit(self, piece: int, other: int) -> float:
+        """Return how many times the variance about another anchor's map is that about its own, from this piece on."""
+        return float(self.variances[piece, self.anchor] / self.variances[piece, other])
+
+    def gains_db(self, piece: int = 0) -> Array:
+        """Return how much louder than each map the pieces from this one on are."""
+        gains_db: Array = np.average((self.dbm[:, None] - self.expected_dbm)[piece:], 0, self.weight[piece:])
+        return gains_db
+
+    @cached_property
+    def is_comparable(self) -> Array:
+        """For each piece, whether enough spots were heard both before it and from it on."""
+        is_comparable: Array = self._compared.clip(max=1).sum(axis=1) >= FEWEST_SPOTS
+        return is_comparable
 
     def step(self) -> tuple[int, float, float]:
         """Return the scan at which the gain seems to have changed, by how much, and the log odds that it did.
 
         Only levels from the same spot are compared, since the map's own errors differ from one to the next.
         """
-        at_spot = (self.spot[:, None] == np.unique(self.spot)) * self.weight[:, None]
-        before, whole = at_spot.cumsum(axis=0) - at_spot, at_spot.sum(axis=0) + 1e-9
-        residual_db = self.dbm - self.expected_dbm[:, self.anchor]
+        at_spot, balance = self._at_spot, self._compared.sum(axis=1)
+        whole, residual_db = at_spot.sum(axis=0) + 1e-9, self.dbm - self.expected_dbm[:, self.anchor]
         residual_db -= (at_spot > 0) @ (residual_db @ at_spot / whole)
-        compared = before * (whole - before) / whole
-        balance, is_wide = compared.sum(axis=1), compared.clip(max=1).sum(axis=1) >= FEWEST_SPOTS
         steps_db = (self._mean(residual_db[:, None]) * self.weight_since)[:, 0] / balance.clip(1)
-        piece = int((explained := balance * steps_db**2 * is_wide).argmax())
+        piece = int((explained := balance * steps_db**2 * self.is_comparable).argmax())
         freedom = max(whole.sum() * (1 - len(whole) / len(self.dbm)), 1)
         variance = (self.weight @ residual_db**2 - explained[piece]) / freedom + LEAST_VARIANCE
         return int(self.scan[piece]), float(steps_db[piece]), float(explained[piece] / 2 / variance)
+
+    @cached_property
+    def _at_spot(self) -> Array:
+        """[pieces, spots]: each piece's weight, at its own spot."""
+        at_spot: Array = (self.spot[:, None] == np.unique(self.spot)) * self.weight[:, None]
+        return at_spot
+
+    @cached_property
+    def _compared(self) -> Array:
+        """[pieces, spots]: the weight of the difference between the levels before each piece, and from it on."""
+        before, whole = self._at_spot.cumsum(axis=0) - self._at_spot, self._at_spot.sum(axis=0) + 1e-9
+        compared: Array = before * (whole - before) / whole
+        return compared
 
     def _mean(self, values: Array) -> Array:
         means: Array = np.cumsum((self.weight[:, None] * values)[::-1], axis=0)[::-1] / self.weight_since
@@ -96,5 +125,6 @@ def hearings(radio_map: RadioMap, scans: Scans, walker: Walker, other_dbm: Array
             own = heard > steps / 2
             if weight @ own >= FEWEST_PIECES and len(np.unique(spot[own])) >= FEWEST_SPOTS:
                 parts = np.flatnonzero(starts), spot, weight, summed / heard.clip(1e-9), expected_dbm
-                found.append(Hearing(anchor, *(part[own] for part in parts)))
+                is_near = expected_dbm[:, anchor] > radio_map.dbm[:, anchor].max() - NEAR_DB
+                found.append(Hearing(anchor, parts[0][is_near], *(part[own] for part in parts)))
     return found

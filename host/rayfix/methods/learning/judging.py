@@ -29,13 +29,13 @@ class _Marks:
     misfit: Array
 
 
-def is_better(site: Site, old: RadioMap, new: list[tuple[RadioMap, Scans]]) -> bool:
+def is_better(site: Site, old: RadioMap, new: list[tuple[RadioMap, Scans]], likelier: float = LIKELIER) -> bool:
     """Each of the new maps comes with scans that it wasn't learnt from."""
     used = old.used & new[0][0].used
     old = replace(old, used=used)
     parts = [(replace(radio_map, used=used, noise=old.noise), scans) for radio_map, scans in new]
     before, after = _marks(site, [(old, scans) for _, scans in parts]), _marks(site, parts)
-    return _evidence(before.surprise - after.surprise) > LIKELIER and _evidence(after.misfit - before.misfit) < BENT
+    return _evidence(before.surprise - after.surprise) > likelier and _evidence(after.misfit - before.misfit) < BENT
 
 
 def _evidence(gains: Array) -> float:

@@ -13,6 +13,7 @@ from rayfix.files import replacing
 from rayfix.methods.following.listening import LONGEST_SILENCE, Listener, held_peaks
 from rayfix.methods.unlabelled import Unlabelled, read_visits
 from rayfix.methods.visits import Visits
+from rayfix.site.moves import displaced_anchors
 from rayfix.site.schema import Site
 from rayfix.site.stream import NOT_HEARD
 from rayfix.site.tables import TableSource
@@ -53,7 +54,7 @@ class Traffic:
     def of(cls, site: Site, source: TableSource | Unlabelled) -> "Traffic":
         """Take readings, a log, or traffic that was kept."""
         if is_kept(source):
-            return cls.load(Path(str(source)))._on(site)
+            return cls.load(Path(str(source)))._on(_as_if_moved(site))
         traffic = _with_motion(_stretches(site, read_visits(site, source)))
         return traffic._distinct().thinned(_most_stretches(site, len(traffic.levels)))
 
@@ -151,6 +152,13 @@ class Traffic:
 def is_kept(source: object) -> bool:
     """Whether it names a file that `Traffic.save` wrote."""
     return isinstance(source, str | Path) and Path(source).suffix == SUFFIX
+
+
+def _as_if_moved(site: Site) -> Site:
+    """Mark as moved each anchor that is drawn elsewhere with no word on why, or its traffic would pull it back."""
+    displaced = displaced_anchors(site)
+    anchors = [one.model_copy(update={"moved": True}) if one.id in displaced else one for one in site.anchors]
+    return site.model_copy(update={"anchors": tuple(anchors)})
 
 
 def _most_stretches(site: Site, steps: int) -> int:

@@ -11,11 +11,11 @@ from scipy.linalg import lapack
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 
+from rayfix.radio.paths import STOREY_M
 from rayfix.radio.walls import count_walls
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 
-STOREY_M = 3.5
 CLEARANCE_M = 1.1
 """No tag gets nearer to an antenna than this, in effect, unless their heights say so."""
 

@@ -1,6 +1,7 @@
 """From a site and its survey to a radio map."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,6 +17,10 @@ from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 
 ROUNDS = 3
+SURVEYED_M = (1.0, 3.0)
+"""A surveyed point tells all of the floor within the first of these, and nothing beyond the second."""
+WELL_SURVEYED = 0.45
+"""The share of the floor that a point every 5 m or so gives."""
 SILENCE_SCATTER = 3.0
 """A level that is inferred from silence is as vague as this many short stays' noise."""
 
@@ -52,6 +57,25 @@ class Fitted:
     """The anchors that aren't used, since they may have moved."""
     notes: tuple[str, ...] = ()
     """What moves and links have changed, for the user."""
+
+    @cached_property
+    def surveyed(self) -> Array:
+        """How well the survey knows each cell, from 0 to 1."""
+        if self.levels is None:
+            return np.zeros(len(self.map.grid))
+        points = np.unique(np.column_stack([self.levels.xy, self.levels.floor * OTHER_FLOOR_M]), axis=0)
+        apart_m = KDTree(points).query(self.map.grid.places * [1, 1, OTHER_FLOOR_M])[0]
+        surveyed: Array = np.interp(apart_m, SURVEYED_M, (1, 0))
+        return surveyed
+
+    @property
+    def surveyed_share(self) -> float:
+        return float(np.average(self.surveyed, weights=self.map.grid.free + 0.01))
+
+    @property
+    def is_well_surveyed(self) -> bool:
+        """Whether the survey is enough to show how each anchor heard then."""
+        return self.surveyed_share > WELL_SURVEYED
 
     @property
     def plausible(self) -> RadioMap:

@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import log_ndtr
 
 from rayfix.methods.radiomap.field import View
-from rayfix.methods.radiomap.fitting import Fitted, textbook_losses_db
+from rayfix.methods.radiomap.fitting import Fitted, textbook_losses_db, usual_strongest_dbm
 from rayfix.methods.radiomap.map import QUIETEST_DBM
 from rayfix.methods.radiomap.placement import stated_places
 from rayfix.site.links import Links, senders
@@ -146,10 +146,10 @@ def _textbook_corrected(site: Site, fitted: Fitted, fit: LinkFit) -> Fitted:
     # Links don't show how strong tags are, so the nearest anchor stays as loud as the textbook has it.
     level_db = np.median(old.dbm.max(axis=1)) - np.median(dbm[:cells, old.used].max(axis=1))
     dbm[:, old.used] += level_db + gains_db[old.used]
-    usual_dbm = float(np.median(dbm[:cells].max(axis=1)))
-    radio_map = replace(old.with_dbm(dbm), noise=replace(old.noise, strongest_dbm=(usual_dbm - 2, usual_dbm + 2)))
+    radio_map = replace(old.with_dbm(dbm), noise=replace(old.noise, strongest_dbm=usual_strongest_dbm(dbm[:cells])))
+    span_db = np.nanmax(fit.gains_db) - np.nanmin(fit.gains_db)
     note = (
-        f"Fitted the path loss and the anchors' gains, which span {np.ptp(gains_db):.0f} dB, "
+        f"Fitted the path loss and the anchors' gains, which span {span_db:.0f} dB, "
         f"to {counted(fit.links, 'link')} from anchors and fixed tags."
     )
     return replace(fitted, map=radio_map, from_links=True, notes=(*fitted.notes, note))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from rayfix.methods.radiomap.field import CLEARANCE_M, STOREY_M, View
+from rayfix.methods.radiomap.field import CLEARANCE_M, View
+from rayfix.radio.paths import STOREY_M
 from rayfix.site.schema import Site
 from rayfix_codegen.storage import Array
 

@@ -107,12 +107,22 @@ def aged(tracks: Tracks, rng: np.random.Generator) -> Tracks:
     return replace(tracks, levels=_as_levels(tracks.levels + _change_db(tracks.levels[0], rng), heard))
 
 
-def simulate(radio_map: RadioMap, period_s: float, periods: int, tags: int, rng: np.random.Generator) -> Tracks:
-    """A third of the tags rest, a third walk, and a third set off or stop on the way."""
+def simulate(
+    radio_map: RadioMap,
+    period_s: float,
+    periods: int,
+    tags: int,
+    rng: np.random.Generator,
+    apart_m: Array | None = None,
+) -> Tracks:
+    """A third of the tags rest, a third walk, and a third set off or stop on the way.
+
+    Given the distances between the anchors, near ones share their errors, as two radios of one access point do.
+    """
     routes = _Routes(radio_map.grid, rng)
     known = np.column_stack([radio_map.grid.places, radio_map.dbm])
     along = np.stack([routes.follow(known, _distances_m(tag, period_s, periods, rng)) for tag in range(tags)], axis=1)
-    return _with_noise(radio_map, along[periods:, :, :3], along[:periods, :, 3:].astype(float), rng)
+    return _with_noise(radio_map, along[periods:, :, :3], along[:periods, :, 3:].astype(float), rng, apart_m)
 
 
 def simulate_outside(radio_map: RadioMap, periods: int, tags: int, rng: np.random.Generator) -> Tracks:
@@ -126,12 +136,17 @@ def simulate_outside(radio_map: RadioMap, periods: int, tags: int, rng: np.rando
     return _with_noise(radio_map, np.tile(truth, (periods, 1, 1)), np.tile(dbm, (periods, 1, 1)), rng)
 
 
-def _with_noise(radio_map: RadioMap, truth: Array, dbm: Array, rng: np.random.Generator) -> Tracks:
+def _with_noise(
+    radio_map: RadioMap, truth: Array, dbm: Array, rng: np.random.Generator, apart_m: Array | None = None
+) -> Tracks:
     """`dbm` is [periods, tags, anchors]: what the map expects."""
     noise, tags = radio_map.noise, dbm.shape[1]
     moved_m = np.linalg.norm(np.diff(truth, axis=0, prepend=truth[:1]), axis=2, keepdims=True)
     for length_m in (SHADOW_M, FADING_M):
-        dbm += noise.map_db / np.sqrt(2) * _wander(np.exp(-moved_m / length_m), dbm.shape, rng)
+        errors = _wander(np.exp(-moved_m / length_m), dbm.shape, rng)
+        if apart_m is not None:
+            errors = errors @ np.linalg.cholesky(np.exp(-apart_m / length_m) + 1e-6 * np.eye(len(apart_m))).T
+        dbm += noise.map_db / np.sqrt(2) * errors
     dbm += _change_db(dbm[0], rng) + rng.normal(0, noise.offset_db, (tags, 1))
     heard = (rng.random(dbm.shape) < noise.chance_heard(dbm)) & radio_map.used
     dbm += noise.rest_db * _wander(np.full_like(moved_m, noise.rest_correlation), dbm.shape, rng)

@@ -137,7 +137,7 @@ class Study:
             names = ", ".join(unused[:NAMED]) + (f" and {len(unused) - NAMED} more" if len(unused) > NAMED else "")
             reason = "that have no position" if self.samples is None else "that the survey never heard"
             notes.append(f"The model ignores the anchors {reason}: {names}.")
-        return notes + self._coverage_notes()
+        return notes if fitted.lesson else notes + self._coverage_notes()  # a lesson has its own point to survey
 
     def _coverage_notes(self) -> list[str]:
         coverage = self.coverage

@@ -86,7 +86,6 @@ def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progr
     source = options.unlabelled
     given = None if source is None or is_kept(source) else Unlabelled.read(study.site, source)
     fitted, rng = study.fitted(cell_m, given.links if given else {}), study.random()
-    advice = study.notes(fitted)
     learnt: list[str] = []
     if source is not None and not (given and given.has_only_links):
         progress("Learning from the unlabelled readings", 0.15)
@@ -112,7 +111,7 @@ def tuned_tracker(study: Study, cell_m: float, options: Options, progress: Progr
         model=model,
         expected_error_m=expected.mean_m,
         cell_error_m=expected.cell_m,
-        notes=(*notes, *learnt, *advice),
+        notes=(*notes, *learnt, *study.notes(fitted)),
         learnt_from_traffic=fitted.lesson is not None or fitted.from_links,
         lesson=fitted.lesson,
     )

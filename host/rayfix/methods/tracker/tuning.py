@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from rayfix.methods.base import FLOOR
 from rayfix.methods.radiomap.fitting import Fitted
 from rayfix.methods.radiomap.map import RadioMap
 from rayfix.methods.radiomap.rehearsal import Tracks, aged, errors_m, play, simulate, tuning_tracks
+from rayfix.methods.radiomap.stays import OTHER_FLOOR_M
 from rayfix.methods.tracker.filter import Filter
 from rayfix.methods.tracker.model import LEAST_MISS_TRUST, Settings, TrackerModel
 from rayfix_codegen.storage import Array
@@ -36,6 +38,7 @@ SIMULATED_PERIODS = 40
 WORK = 3e6
 """Tags times cells times anchors in one step of a rehearsal. It bounds the time that tuning takes."""
 FEWEST_TRACKS = 24
+FEWEST_RADIUS_TRACKS = 150
 WRONG_FLOOR_M = 10.0
 
 
@@ -43,7 +46,12 @@ def simulated_walks(fitted: Fitted, period_s: float, rng: np.random.Generator) -
     # A track for each cell, or for each square metre if the cells are coarse.
     wanted = len(fitted.map.grid) * max(fitted.map.grid.cell_m**2, 1)
     tags = int(max(min(WORK / fitted.map.dbm.size, wanted), FEWEST_TRACKS))
-    return simulate(fitted.plausible, period_s, SIMULATED_PERIODS, tags, rng)
+    if fitted.levels is not None:
+        return simulate(fitted.plausible, period_s, SIMULATED_PERIODS, tags, rng)
+    # With no survey these alone set the radius, so anchors that stand together mustn't count as independent.
+    anchors = np.nan_to_num(fitted.placement.anchors[:, :3]) * [1, 1, OTHER_FLOOR_M]
+    tags = max(tags, FEWEST_RADIUS_TRACKS)
+    return simulate(fitted.plausible, period_s, SIMULATED_PERIODS, tags, rng, cdist(anchors, anchors))
 
 
 def tune(
