@@ -64,6 +64,23 @@ def test_each_part_of_a_joined_table_is_read_by_its_own_header(tmp_path, second)
     assert surveyed(saved(tmp_path, WIDE.removesuffix("3,4,-70,-40\n") + second))[1] == SCANS
 
 
+@pytest.mark.parametrize("second", ["pos_x,y,a,room", "x (cm),y,a,room", "x,y,a,zone"])
+def test_a_later_header_with_another_title_for_the_same_thing_is_named(tmp_path, second):
+    with pytest.raises(RayfixError, match=r"line 3: this header has .* for an earlier one's"):
+        surveyed(saved(tmp_path, f"x,y,a,room\n1,2,-50,hall\n{second}\n3,4,-70,den\n"))
+
+
+@pytest.mark.parametrize("lacking", ["room", "a"])
+def test_a_later_part_may_lack_a_column(tmp_path, lacking):
+    second = {
+        title: cell
+        for title, cell in zip(["y", "x", "b", "a", "room"], ["4", "3", "-40", "-70", "den"], strict=True)
+        if title != lacking
+    }
+    text = f"room,x,y,a,b\nhall,1,2,-50,-60\n{','.join(second)}\n{','.join(second.values())}\n"
+    assert [scan[:2] for scan in surveyed(saved(tmp_path, text))[1]] == [[1, 2], [3, 4]]
+
+
 def test_a_later_part_may_bring_a_title_and_an_anchor_of_its_own(tmp_path):
     site, scans = surveyed(saved(tmp_path, "Monday\nx,y,a\n1,2,-50\nTuesday\ny,x,b,a\n4,3,-40,-70\n"))
     assert (site.anchor_ids, scans) == (("a", "b"), [[1, 2, -50, -128], [3, 4, -70, -40]])

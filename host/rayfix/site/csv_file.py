@@ -21,7 +21,7 @@ from rayfix.site.headers import (
     Header,
     column_places,
     first_header,
-    rarest_word,
+    rarest_words,
     row_above,
     splits,
 )
@@ -56,7 +56,7 @@ class CsvFile:
             if not first.holds_rssi and (line := row_above(first, lines)):
                 raise RayfixError(f"{path}, line {line}: a row comes before the header: move line {first.line} up")
             text.seek(0)
-            later, has_rounded_numbers = _scan(text, first, rarest_word(first, lines, fitness))
+            later, has_rounded_numbers = _scan(text, first, rarest_words(first, lines, fitness))
         return cls(path, (first, *later), has_rounded_numbers, sheet)
 
     @property
@@ -137,16 +137,17 @@ def _first_lines(path: Path, text: TextIO) -> list[str]:
     return lines
 
 
-def _scan(text: TextIO, first: Header, word: str) -> tuple[list[Header], bool]:
-    """Return the later headers, which all hold `word`, and whether any number was rounded."""
+def _scan(text: TextIO, first: Header, words: list[str]) -> tuple[list[Header], bool]:
+    """Return the later headers, which hold one of the `words`, and whether any number was rounded."""
     headers, has_rounded_numbers, start = [], False, 1
     while block := text.read(_BLOCK_CHARACTERS) + text.readline():
         lowered = block.lower()
         has_rounded_numbers = has_rounded_numbers or (
             "+" in block and "e+" in lowered and bool(_ROUNDED.search(lowered))
         )
-        for number, line in enumerate(block.split("\n") if word in lowered else (), start):
-            if number > first.line and word in line.lower():
+        held = [word for word in words if all(part in lowered for part in (*word, word))]  # a letter is found quickest
+        for number, line in enumerate(block.split("\n") if held else (), start):
+            if number > first.line and any(word in line.lower() for word in held):
                 headers += [split for split in splits(number, line) if split.repeats(first)][:1]
         start += block.count("\n")
     return headers, has_rounded_numbers

@@ -11,6 +11,7 @@ from rayfix.site.names import loose_key
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 50
+HEADER_WORDS = 3
 _UNIT = re.compile(r"[ _]*[(\[_](s|dbm|m)[)\]]?$")
 _NUMBER = r"\d[\d.,]*(e[+-]?\d+)? ?(dbm|m|s)?"
 _NEGATIVE = re.compile(rf"[-\N{{MINUS SIGN}}]{_NUMBER}", re.IGNORECASE)
@@ -25,6 +26,11 @@ def column_key(title: str) -> str:
     return _UNIT.sub("", title.strip('\ufeff "#').strip().lower())
 
 
+def joining_key(title: str) -> str:
+    """Titles with the same key are one column in files that were joined."""
+    return loose_key(column_key(title))
+
+
 @dataclass(frozen=True)
 class Header:
     line: int
@@ -33,7 +39,7 @@ class Header:
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
-        return tuple(loose_key(column_key(title)) for title in self.titles)
+        return tuple(map(joining_key, self.titles))
 
     @property
     def holds_rssi(self) -> bool:
@@ -79,11 +85,12 @@ def row_above(header: Header, lines: Sequence[str]) -> int | None:
     return next((row.line for row in rows), None)
 
 
-def rarest_word(header: Header, lines: Sequence[str], fitness: Fitness) -> str:
-    """Return a title that any later header will hold and few rows do. Only lines that hold it need splitting."""
+def rarest_words(header: Header, lines: Sequence[str], fitness: Fitness) -> list[str]:
+    """Return titles that few rows hold. A later header may lack some, and only lines that hold one need splitting."""
     text = "".join(lines[header.line :]).lower()
     words = {column_key(title): fitness([title]) >= 1 for title in header.titles if column_key(title)}
-    return min(words, key=lambda word: (not words[word], text.count(word)), default="\n")
+    best = sorted(words, key=lambda word: (not words[word], text.count(word)))[:HEADER_WORDS]
+    return [word for word in best if text.count(word) <= text.count(best[0]) + 1]
 
 
 def column_places(headers: Sequence[Header]) -> tuple[list[str], list[list[int]]]:

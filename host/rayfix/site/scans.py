@@ -13,9 +13,10 @@ from rayfix import limits
 from rayfix.errors import RayfixError
 from rayfix.site.cells import Cells, merge_spellings
 from rayfix.site.columns import TYPICAL_DBM, ColumnChoices, Layout, read_layout
+from rayfix.site.headers import joining_key
 from rayfix.site.names import mac_key
 from rayfix.site.tables import RawTable
-from rayfix.site.titles import PLACE_ROLES, TIME_UNITS, header_fitness, title_key
+from rayfix.site.titles import PLACE_ROLES, RSSI_TITLES, TIME_UNITS, TITLES, header_fitness, title_key
 from rayfix.text import counted, from_cell, name_fault
 from rayfix_codegen.storage import Array
 
@@ -108,6 +109,7 @@ def titled_rows(table: RawTable, choices: ColumnChoices) -> pd.DataFrame:
         raise RayfixError(
             f"{table.where}: {len(titles):,} columns, and the limit is {limits.ANCHORS:,} anchors: drop some"
         )
+    _refuse_synonyms(table)
     named = [place for place, title in enumerate(titles) if header_fitness([title], choices.roles.values()) >= 1]
     rows = pd.concat(list(table.chunks(named)) or [pd.DataFrame(columns=range(len(titles)))]).set_axis(titles, axis=1)
     for place in (place for place, title in enumerate(titles) if not title):
@@ -118,6 +120,17 @@ def titled_rows(table: RawTable, choices: ColumnChoices) -> pd.DataFrame:
     if rows.empty:
         raise RayfixError(f"{table.cells.origin} has no rows below its header")
     return rows
+
+
+def _refuse_synonyms(table: RawTable) -> None:
+    """In joined files, `room` and `zone` would be two columns, each blank in the other's part."""
+    for usual in (*TITLES.values(), RSSI_TITLES):
+        first: list[str] = []
+        for where, titles in table.headers.items():
+            own = [title for title in titles if title_key(title) in usual]
+            first = first or own
+            if own and set(map(joining_key, own)).isdisjoint(map(joining_key, first)):
+                raise RayfixError(f"{where}: this header has {own[0]!r} for an earlier one's {first[0]!r}: use one")
 
 
 def readings_of_scans(table: RawTable, anchors: Sequence[str], lone: bool) -> pd.DataFrame:
