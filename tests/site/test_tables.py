@@ -72,11 +72,8 @@ def test_a_later_header_with_another_title_for_the_same_thing_is_named(tmp_path,
 
 @pytest.mark.parametrize("lacking", ["room", "a"])
 def test_a_later_part_may_lack_a_column(tmp_path, lacking):
-    second = {
-        title: cell
-        for title, cell in zip(["y", "x", "b", "a", "room"], ["4", "3", "-40", "-70", "den"], strict=True)
-        if title != lacking
-    }
+    second = {"y": "4", "x": "3", "b": "-40", "a": "-70", "room": "den"}
+    del second[lacking]
     text = f"room,x,y,a,b\nhall,1,2,-50,-60\n{','.join(second)}\n{','.join(second.values())}\n"
     assert [scan[:2] for scan in surveyed(saved(tmp_path, text))[1]] == [[1, 2], [3, 4]]
 
