@@ -66,7 +66,7 @@ def assert_survives(pico, update, cuts):
 @pytest.mark.parametrize(
     "some",
     [
-        pytest.param(lambda cuts: [*cuts[:-4:20], *cuts[-4::3]], id="a few"),
+        pytest.param(lambda cuts: [*cuts[:-3:20], cuts[-3]], id="a few"),
         *(
             pytest.param(itemgetter(slice(group, None, GROUPS)), id=str(group), marks=pytest.mark.slow)
             for group in range(GROUPS)
@@ -75,9 +75,9 @@ def assert_survives(pico, update, cuts):
 )
 def test_a_power_cut_inside_any_write_leaves_the_whole_old_version_or_the_whole_new_one(pico, update, some):
     seeded = random.Random(1)
-    cuts = [(index, seeded.random()) for index in range(len(update[1]) + 1)]
+    *cuts, after_all = [(index, seeded.random()) for index in range(len(update[1]) + 1)]
     assert len(cuts) >= 50
-    booted = assert_survives(pico, update, some(cuts))
+    booted = assert_survives(pico, update, [*some(cuts), after_all])
     assert (booted[0], booted[-1]) == ("old", "new")
 
 
