@@ -113,6 +113,17 @@ def test_a_tags_first_room_is_right_when_its_anchors_report_one_by_one(simulator
     assert behaviour.reported_slowly(simulator, either, 60)["right first room"] > 0.8
 
 
+def test_the_fixes_from_a_new_tags_first_few_anchors_leave_no_trace(simulator, model):
+    places = simulator.plans[0].random_points(200, simulator.rng)
+    levels = simulator.mean_dbm(places, np.zeros(len(places), int)).round()
+    second, tag, anchor = np.indices((12, *levels.shape)).reshape(3, -1)
+    columns = second + 0.5, tag.astype(str), np.take(simulator.site.anchor_ids, anchor), levels[tag, anchor]
+    readings = pd.DataFrame(dict(zip(READING_COLUMNS, columns, strict=True)))
+    one_by_one = readings[second >= simulator.rng.integers(5, size=levels.shape)[tag, anchor]]
+    whole, late = (model.locate(own).query("time == 7")[["x", "y"]].to_numpy() for own in (readings, one_by_one))
+    assert np.percentile(np.hypot(*(whole - late).T), 90) < 1.1
+
+
 def test_the_kernels_match_on_the_way_out_and_back(simulator, either):
     xy = np.column_stack([np.r_[[15] * 20, 15:45, [45] * 30, 45:15:-3], np.full(90, 8)])
     rssi = np.nan_to_num(simulator.hear(xy) - 12 * (xy[:, [0]] > 19), nan=-128)

@@ -39,12 +39,19 @@ class SteadyPoint(Op):
     shown: Buffer
     """State: x, y and radius."""
     point: Buffer
+    waited: Buffer | None = None
+    patience: int = 0
+    """Those of a later WithholdLabel. The points of an item that still waits are too poor to stay in the average."""
+
+    @property
+    def waiting(self) -> bool:
+        return self.waited is not None
 
     def run(self, memory: Memory) -> None:
         heard, point, before = memory[self.count] != 0, memory[self.point][:, LENGTHS], memory[self.runs]
         behind = (memory[self.average] - 16 * point).clip(-LONGEST_LAG, LONGEST_LAG)
         leapt = np.abs(behind[:, :2]).max(axis=1, keepdims=True) > (memory[self.average][:, [2]] >> 4) * self.leap >> 4
-        afresh = (memory[self.arrived] != 0) | leapt
+        afresh = (memory[self.arrived] != 0) | leapt | (memory[self.waited] <= self.patience if self.waited else False)
         runs = np.where(afresh, 16, np.maximum(before, 16))
         averaged = np.where(afresh, 16, np.maximum(before, self.fewest_runs))
         average = 16 * point + ((behind * (4096 - 65_536 // averaged) + 2048) >> 12)
@@ -58,13 +65,16 @@ class SteadyPoint(Op):
     @staticmethod
     def kernel(
         count: Ints, arrived: Ints, fewest_runs: int, most_runs: int, leap: int, deadband: int, runs: Ints,
-        average: Ints, shown: Ints, point: Ints,
+        average: Ints, shown: Ints, point: Ints, waited: Ints, waiting: bool, patience: int,
     ) -> None:  # fmt: skip
         if count[0]:
             kept = 4096 - 65_536 // max(runs[0], fewest_runs)
+            afresh = arrived[0]
+            if waiting:
+                afresh = 1 if waited[0] <= patience else afresh
             for axis in range(2):
                 behind = average[axis] - 16 * point[axis]
-                if arrived[0] or min(abs(behind), LONGEST_LAG) > (average[2] >> 4) * leap >> 4:
+                if afresh or min(abs(behind), LONGEST_LAG) > (average[2] >> 4) * leap >> 4:
                     runs[0] = 16
                     kept = 0
             moved = 0

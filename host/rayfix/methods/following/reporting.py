@@ -37,6 +37,7 @@ PATIENCE_S = 5.0
 ENOUGH = 0.7
 """Before that, a tag gets a zone only with this share of the levels that a poorly covered place gives."""
 UNSURE = scalar("unsure")
+WAITED = scalar("waited", "state")
 
 
 def enough_levels(counts: Array) -> int:
@@ -79,8 +80,12 @@ class Reporter:
         ]
 
     def withholding(self) -> Op:
-        unsure, patience = None if self.outside_m is None else UNSURE, int(np.ceil(PATIENCE_S / self.period_s))
-        return WithholdLabel(COUNT, self.enough, unsure, patience, SILENCE, scalar("waited", "state"), FIX)
+        unsure = None if self.outside_m is None else UNSURE
+        return WithholdLabel(COUNT, self.enough, unsure, self._patience, SILENCE, WAITED, FIX)
+
+    @property
+    def _patience(self) -> int:
+        return int(np.ceil(PATIENCE_S / self.period_s))
 
     def _judging(self, origin_m: tuple[int, int]) -> list[Op]:
         if self.outside_m is None:
@@ -105,4 +110,6 @@ class Reporter:
             average=Buffer("average", "int32", 3, "state"),
             shown=Buffer("shown", "int32", 3, "state"),
             point=FIX,
+            waited=WAITED,
+            patience=self._patience,
         )
