@@ -89,8 +89,9 @@ def rarest_words(header: Header, lines: Sequence[str], fitness: Fitness) -> list
     """Return titles that few rows hold. A later header may lack some, and only lines that hold one need splitting."""
     text = "".join(lines[header.line :]).lower()
     words = {column_key(title): fitness([title]) >= 1 for title in header.titles if column_key(title)}
-    best = sorted(words, key=lambda word: (not words[word], text.count(word)))[:HEADER_WORDS]
-    return [word for word in best if text.count(word) <= text.count(best[0]) + 1]
+    counts = {word: text.count(word) for word in words}
+    best = sorted(words, key=lambda word: (not words[word], counts[word]))[:HEADER_WORDS]
+    return [word for word in best if counts[word] <= counts[best[0]] + 1]
 
 
 def column_places(headers: Sequence[Header]) -> tuple[list[str], list[list[int]]]:

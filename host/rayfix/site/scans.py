@@ -124,10 +124,11 @@ def titled_rows(table: RawTable, choices: ColumnChoices) -> pd.DataFrame:
 
 def _refuse_synonyms(table: RawTable) -> None:
     """In joined files, `room` and `zone` would be two columns, each blank in the other's part."""
+    keys = {title: title_key(title) for title in set().union(*table.headers.values())}
     for usual in (*TITLES.values(), RSSI_TITLES):
-        first: list[str] = []
+        synonyms, first = {title for title, key in keys.items() if key in usual}, list[str]()
         for where, titles in table.headers.items():
-            own = [title for title in titles if title_key(title) in usual]
+            own = [title for title in titles if title in synonyms]
             first = first or own
             if own and set(map(joining_key, own)).isdisjoint(map(joining_key, first)):
                 raise RayfixError(f"{where}: this header has {own[0]!r} for an earlier one's {first[0]!r}: use one")
