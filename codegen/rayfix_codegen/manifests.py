@@ -76,6 +76,7 @@ def manifest_files(folder: Path, name: str, sources: list[str], core: Core) -> d
 
 
 def holds(path: Path, mark: str) -> bool:
+    """Say whether the file exists and has this text in it."""
     return mark in _text(path)
 
 
